@@ -1,0 +1,90 @@
+"""The `fasttrack` entry point: finds the command, runs it, and turns errors into one line."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import typer
+
+COMMANDS = {
+    "demo": "Run detect on a sample clip.",
+    "detect": "Find, label and follow every object in videos.",
+    "track": "Follow boxes that you give through a video.",
+    "match": "Find a template in an image.",
+    "evaluate": "Score a tracker or detector on a labelled dataset.",
+    "train": "Train one of the learned parts.",
+    "turing": "Run the Visual Turing Test for trackers.",
+    "info": "Show the version, CPU and models, or describe a video.",
+}
+
+# What bad input, a bad setting or a missing extra raises. Anything else is our bug.
+USER_ERRORS = (ValueError, OSError, RuntimeError, ImportError)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line and return its exit status."""
+    words = [str(word) for word in (sys.argv[1:] if argv is None else argv)]
+    if words == ["--version"]:
+        from fasttrack import __version__
+
+        print(f"fasttrack {__version__}")
+        return 0
+    try:
+        app = _build("fasttrack.cli", COMMANDS, words, "Fast visual tracking on CPUs.")
+        with _terminate_as_interrupt():
+            app(words, prog_name="fasttrack")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except USER_ERRORS as error:
+        if os.environ.get("FASTTRACK_DEBUG"):
+            raise
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _build(
+    package: str, commands: Mapping[str, str], words: Sequence[str], summary: str
+) -> typer.Typer:
+    """A group in which only the command being run is imported; the rest are lines of help."""
+    app = typer.Typer(
+        help=summary,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, line in commands.items():
+        if name not in words[:2] or next(word for word in words if word != "--") != name:
+            app.command(name, help=line)(lambda: None)
+            continue
+        module = importlib.import_module(f"{package}.{name}")
+        if hasattr(module, "COMMANDS"):
+            rest = words[words.index(name) + 1 :]
+            app.add_typer(_build(module.__name__, module.COMMANDS, rest, line), name=name)
+        elif isinstance(command := getattr(module, name), typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """Let `kill` close the outputs as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,10 @@
+"""`fasttrack train NAME` runs the function NAME of the module NAME in this package."""
+
+COMMANDS = {
+    "aggregator": "Train the LSTM that merges detections over time.",
+    "cpdnet": "Train the central-peripheral tracking network.",
+    "detector": "Train a CenterNet detector on your own boxes.",
+    "matcher": "Train the template-matching agent.",
+    "scheduler": "Train the policy that chooses keyframes.",
+    "siamfc": "Train the SiamFC tracker.",
+}

@@ -1,0 +1,1 @@
+"""Video, images, box files, result files and drawing."""

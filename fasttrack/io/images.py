@@ -1,0 +1,68 @@
+"""Still images and folders of them, read as a viewer shows them."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttrack.core.frames import to_bgr8
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+IMAGE_SUFFIXES = frozenset(
+    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+
+
+def is_image(path: Path) -> bool:
+    """Whether the file's name marks it as a still image."""
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """A sort key under which ``2.png`` comes before ``10.png``."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def list_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """The images directly in `folder`, in numeric order, without hidden or stray files."""
+    paths = (path for path in Path(folder).iterdir() if not path.name.startswith("."))
+    return sorted((path for path in paths if is_image(path) and path.is_file()), key=natural_order)
+
+
+def read_image(path: str | os.PathLike[str], *, unchanged: bool = False) -> NDArray[Any]:
+    """Read an image, turned upright by its EXIF orientation, as (H, W, 3) BGR uint8.
+
+    With `unchanged`, transparency is kept as a fourth channel and a 16-bit gray
+    image stays (H, W) uint16.
+    """
+    from PIL import Image, ImageOps
+
+    with Path(path).open("rb") as file:
+        try:
+            image = Image.open(file)
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+        except Image.UnidentifiedImageError:
+            raise ValueError(f"{path} is not an image in a known format") from None
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            raise ValueError(f"cannot read the image {path}: {error}") from error
+        return _to_array(image, unchanged)
+
+
+def _to_array(image: Image, unchanged: bool) -> NDArray[Any]:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255.
+        deep = np.asarray(image).astype(np.float32 if image.mode == "F" else np.uint16)
+        return deep if unchanged else to_bgr8(deep)
+    mode, order = ("RGBA", "BGRA") if unchanged and image.has_transparency_data else ("RGB", "BGR")
+    if image.mode != mode:
+        image = image.convert(mode)
+    pixels = np.frombuffer(bytearray(image.tobytes("raw", order)), np.uint8)
+    return pixels.reshape(image.height, image.width, len(order))
