@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttrack.core.arrays import FrameLike
+from fasttrack.core.files import atomic_path
 from fasttrack.core.frames import to_bgr8
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+# Pillow's default of 75 blurs thin lines and small text.
+JPEG_QUALITY = 92
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
@@ -66,3 +70,11 @@ def _to_array(image: Image, unchanged: bool) -> NDArray[Any]:
         image = image.convert(mode)
     pixels = np.frombuffer(bytearray(image.tobytes("raw", order)), np.uint8)
     return pixels.reshape(image.height, image.width, len(order))
+
+
+def write_image(path: str | os.PathLike[str], frame: FrameLike) -> None:
+    """Save a frame in the format that the path's suffix names."""
+    from PIL import Image
+
+    with atomic_path(path) as temporary:
+        Image.fromarray(to_bgr8(frame)[:, :, ::-1]).save(temporary, quality=JPEG_QUALITY)
