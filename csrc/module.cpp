@@ -1,0 +1,14 @@
+// The extension module fasttrack.core._native.
+#include "bindings.h"
+
+PYBIND11_MODULE(_native, module) {
+    using namespace fasttrack;
+    set_target(best_target());
+    module.def("best_target", [] { return int(best_target()); });
+    module.def("current_target", [] { return int(current_target()); });
+    module.def("set_target", [](int target) {
+        if (target < 0 || target > best_target()) throw py::value_error("no such target here");
+        set_target(Target(target));
+    });
+    bind_resample(module);
+}

@@ -1,0 +1,1 @@
+"""Single-object trackers, and MultiTracker, which moves many in one call."""
