@@ -1,0 +1,113 @@
+"""Options, fixtures and the closing table of ``pytest benchmarks``."""
+
+import os
+
+# Before NumPy and the runtimes load: every figure is for one thread unless its row says otherwise.
+for variable in ("FASTTRACK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import pytest  # noqa: E402
+
+from benchmarks.harness import Compare  # noqa: E402
+from benchmarks.suites import SHARED, load_suite  # noqa: E402
+from fasttrack.core import simd  # noqa: E402
+
+if (SHARED / "models").is_dir():
+    os.environ.setdefault("FASTTRACK_MODELS", str(SHARED / "models"))
+
+QUICK_FRAMES = 30
+# About how long each timed function runs.
+BUDGET_SECONDS, QUICK_BUDGET_SECONDS = 0.4, 0.05
+ROWS, NOTES = [], set()
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("fasttrack benchmarks")
+    group.addoption(
+        "--quick", action="store_true", help=f"few rounds, {QUICK_FRAMES} frames a clip"
+    )
+    group.addoption("--frames", type=int, help="use only this many frames of each clip")
+    group.addoption("--generated", action="store_true", help="do as if ../shared were missing")
+
+
+def pytest_configure(config):
+    # A test may record times that it took itself.
+    config.addinivalue_line("filterwarnings", "ignore:Benchmark fixture was not used")
+
+
+@pytest.fixture(scope="session")
+def quick(request):
+    """Whether to cut sizes and lengths down."""
+    return request.config.getoption("quick", False)
+
+
+@pytest.fixture(scope="session")
+def generated(request):
+    """Whether the clips are generated scenes, in which a real detector finds nothing."""
+    return request.config.getoption("generated", False) or not (SHARED / "data").is_dir()
+
+
+@pytest.fixture(scope="session")
+def shared(generated):
+    """The folder of public data and models beside the checkout."""
+    if generated:
+        pytest.skip("needs the data and models in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def suite(request, quick, generated, tmp_path_factory):
+    """A function from "short", "long", "cuts" or "multi" to its test clips."""
+    scratch = tmp_path_factory.mktemp("suites")
+    frame_count = request.config.getoption("frames", None) or (QUICK_FRAMES if quick else None)
+
+    def load(name):
+        if generated:
+            NOTES.add("The clips are generated scenes; accuracy on them says little.")
+        if frame_count:
+            NOTES.add(f"Only the first {frame_count} frames of each clip were used.")
+        return [clip.head(frame_count) for clip in load_suite(name, scratch, generated)]
+
+    return load
+
+
+@pytest.fixture
+def compare(benchmark, quick):
+    """Times our code beside its peers and adds a row to the closing table."""
+    return Compare(benchmark, ROWS, NOTES, QUICK_BUDGET_SECONDS if quick else BUDGET_SECONDS)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter):
+    result = yield
+    for report in terminalreporter.stats.get("skipped", []):
+        NOTES.add(f"{report.nodeid.partition('[')[0]}: {report.longrepr[-1]}")
+    if ROWS or NOTES:
+        terminalreporter.section("fasttrack against its peers")
+        for line in [_machine(), "", *_table(), "", *sorted(NOTES)]:
+            terminalreporter.write_line(line)
+    return result
+
+
+def _machine():
+    from pytest_benchmark.plugin import pytest_benchmark_generate_machine_info as machine_info
+
+    processor = machine_info()["cpu"].get("brand_raw", "unknown processor")
+    return f"{processor}, {simd.current()}, FASTTRACK_THREADS={os.environ['FASTTRACK_THREADS']}"
+
+
+def _table():
+    """Markdown, which reads well in a terminal too."""
+    cells = [("Feature", "Ours", "Fastest peer", "Its time", "Speed-up", "Accuracy (ours / peer)")]
+    for row in ROWS:
+        peer = (row.peer, _duration(row.peers[row.peer]), f"{row.ratio:.2f}x") if row.peers else ()
+        cells.append((row.feature, _duration(row.seconds), *(peer or ("", "", "")), row.accuracy))
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells]
+
+
+def _duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"

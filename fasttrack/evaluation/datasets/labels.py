@@ -1,0 +1,86 @@
+"""The small files that every layout is made of: boxes, flags and settings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from fasttrack.core.arrays import Bools, Floats
+from fasttrack.io.box_files import read_boxes, read_rows
+
+# These count pixels from 1, in their labels and in their result files.
+ONE_BASED_LAYOUTS = frozenset({"otb", "lasot", "mot"})
+VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".webm"})
+
+
+def origin(layout: str) -> int:
+    """The coordinate that `layout` gives to the first pixel."""
+    return int(layout in ONE_BASED_LAYOUTS)
+
+
+def has_area(xyxy: Floats) -> Bools:
+    """Which boxes are finite and neither empty nor inverted."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        width, height = xyxy[:, 2] - xyxy[:, 0], xyxy[:, 3] - xyxy[:, 1]
+        return (width > 0) & (height > 0) & (width + height < np.inf)
+
+
+def read_xyxy(path: Path, layout: str) -> Floats:
+    """A file with a box for each frame, as zero-based corners."""
+    xyxy = read_boxes(path)
+    if len(xyxy) == 0:
+        raise ValueError(f"{path} holds no boxes")
+    return xyxy - origin(layout)
+
+
+def read_values(path: Path, frame_count: int) -> Floats:
+    """A number for each frame, one a line or all on one line."""
+    values = read_rows(path).ravel()
+    if len(values) != frame_count:
+        raise ValueError(f"{path} has {len(values)} values, but there are {frame_count} frames")
+    return values
+
+
+def read_flags(path: Path | None, frame_count: int) -> Bools:
+    """A 0 or 1 for each frame; all false without a file."""
+    if path is None:
+        return np.zeros(frame_count, bool)
+    values = read_values(path, frame_count)
+    if len(odd := np.flatnonzero((values != 0) & (values != 1))):
+        raise ValueError(f"{path}: the flag of frame {odd[0]} is {values[odd[0]]:g}, not 0 or 1")
+    return values == 1
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file, stripped, blank ones included."""
+    try:
+        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text: {error}") from None
+
+
+def read_settings(path: Path, separator: str = "=") -> dict[str, str]:
+    """The ``key=value`` lines of a file, keys in lower case; empty without the file."""
+    lines = read_lines(path) if path.is_file() else []
+    pairs = (line.partition(separator) for line in lines)
+    return {key.strip().lower(): value.strip() for key, found, value in pairs if found}
+
+
+def whole_number(text: str, path: Path) -> int:
+    """A count or size that the file at `path` states."""
+    if not text.strip().isdecimal():
+        raise ValueError(f"{path}: expected a whole number, got {text!r}")
+    return int(text)
+
+
+def find_footage(folder: Path) -> Path:
+    """The video or the folder of images in a clip's folder."""
+    for name in ("video.mp4", "img", "img1", "color", "frames", "images"):
+        if (folder / name).exists():
+            return folder / name
+    videos = sorted(path for path in folder.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES)
+    if len(videos) > 1:
+        names = ", ".join(path.name for path in videos)
+        raise ValueError(f"{folder} holds several videos ({names}); keep one beside the labels")
+    return videos[0] if videos else folder

@@ -1,0 +1,142 @@
+"""Recognising a dataset's layout and finding its clips."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from fasttrack.evaluation.datasets import labels, multi, single
+from fasttrack.evaluation.datasets.clips import Clip, MultiClip
+from fasttrack.io.images import natural_order
+
+AnyClip = Clip | MultiClip
+Loader = Callable[[Path], Sequence[AnyClip]]
+
+HELD_OUT = "held-out"
+# The order in which `HELD_OUT` looks for labels; MOTChallenge publishes only train's.
+SPLITS = ("val", "test", "train")
+LASOT_LISTS = {"test": "testing_set.txt", "train": "training_set.txt"}
+# The deepest layout is ILSVRC/Annotations/VID/train/<part>/<clip>.
+MAX_DEPTH = 5
+
+
+def load_dataset(path: str | os.PathLike[str], split: str | None = None) -> list[AnyClip]:
+    """The clips of a dataset in any known layout.
+
+    `path` is the dataset's root, one of its splits, one clip, or a text file that lists clips
+    beside it. Where it holds several splits, `split` chooses: "train", "val", "test", or
+    "held-out" for the first of val, test and train that has labels.
+    """
+    root = Path(os.path.abspath(path))  # noqa: PTH100 - resolving links would rename clips
+    if not root.exists():
+        raise FileNotFoundError(f"no such dataset: {os.fspath(path)}")
+    if split not in (None, HELD_OUT, *SPLITS):
+        raise ValueError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}, {HELD_OUT}")
+    clips = list(_listed(root) if root.is_file() else _walk(root, split, MAX_DEPTH))
+    if not clips:
+        raise ValueError(
+            f"found no clips in {root}; expected folders with a video and groundtruth.txt, or"
+            " the layout of OTB, VOT, LaSOT, GOT-10k, VideoCube, MOTChallenge or ImageNet VID"
+        )
+    check_names(clips)
+    return clips
+
+
+def load_clips(path: str | os.PathLike[str], split: str | None = None) -> list[Clip]:
+    """`load_dataset` for a dataset that must have one target a clip."""
+    clips = load_dataset(path, split)
+    if other := next((clip for clip in clips if not isinstance(clip, Clip)), None):
+        raise ValueError(f"{other.name} in {path} labels many objects; one target is needed")
+    return [clip for clip in clips if isinstance(clip, Clip)]
+
+
+def load_multi_clips(path: str | os.PathLike[str], split: str | None = None) -> list[MultiClip]:
+    """`load_dataset` for a dataset that must label every object."""
+    clips = load_dataset(path, split)
+    if other := next((clip for clip in clips if not isinstance(clip, MultiClip)), None):
+        raise ValueError(f"{other.name} in {path} labels one target; all objects are needed")
+    return [clip for clip in clips if isinstance(clip, MultiClip)]
+
+
+def check_names(clips: Sequence[AnyClip]) -> None:
+    """Refuse clips that share a name, since results are stored under it."""
+    for name, count in Counter(clip.name for clip in clips).items():
+        if count > 1:
+            places = " and ".join(str(clip.source) for clip in clips if clip.name == name)
+            raise ValueError(f"{count} clips are named {name}: {places}")
+
+
+def _walk(folder: Path, split: str | None, depth: int) -> Iterator[AnyClip]:
+    names = {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
+    if loader := _loader(folder, names):
+        yield from loader(folder)
+    elif "list.txt" in names:
+        yield from _listed(folder / "list.txt")
+    elif splits := _splits(folder, names):
+        yield from _chosen(folder, splits, split, depth)
+    elif depth > 0:
+        for child in _children(folder, names):
+            yield from _walk(child, split, depth - 1)
+
+
+def _loader(folder: Path, names: set[str]) -> Loader | None:
+    """The loader for a clip's folder, told by the files in it."""
+    if any(name.startswith("groundtruth_rect") for name in names):
+        return single.load_otb
+    if names & {"gt.txt", "seqinfo.ini"} or ("gt" in names and (folder / "gt/gt.txt").is_file()):
+        return multi.load_mot
+    if f"frame_{folder.name}" in names:
+        return single.load_videocube
+    if "000000.xml" in names:
+        return multi.load_vid
+    if "groundtruth.txt" not in names:
+        return single.load_lasot_labels if "absent" in names else None
+    if names & {"full_occlusion.txt", "out_of_view.txt"}:
+        return single.load_lasot
+    if "cover.label" in names or folder.name.startswith("GOT-10k_"):
+        return single.load_got10k
+    if names & {"sequence", "color"} or any(name.endswith((".tag", ".label")) for name in names):
+        return single.load_vot
+    return single.load_plain
+
+
+def _children(folder: Path, names: set[str]) -> list[Path]:
+    if {"data", "attribute"} <= names:
+        return [folder / "data"]
+    for part in ("Annotations/VID", "VID"):
+        if (folder / part).is_dir():
+            return [folder / part]
+    return sorted(filter(Path.is_dir, (folder / name for name in names)), key=natural_order)
+
+
+def _splits(folder: Path, names: set[str]) -> dict[str, Path]:
+    """The folder or list file of each split. LaSOT has a class named train, so lists go first."""
+    lists = {split: folder / name for split, name in LASOT_LISTS.items() if name in names}
+    if lists or (folder / "train" / "train-1").is_dir():
+        return lists
+    return {split: folder / split for split in SPLITS if (folder / split).is_dir()}
+
+
+def _chosen(folder: Path, splits: dict[str, Path], split: str | None, depth: int) -> list[AnyClip]:
+    if split not in (*splits, HELD_OUT) and (split is not None or len(splits) > 1):
+        wanted = "choose one" if split is None else f"not {split}"
+        raise ValueError(f"{folder} has the splits {', '.join(splits)}; {wanted}")
+    clips: list[AnyClip] = []
+    for path in [splits[split]] if split in splits else splits.values():
+        clips = list(_listed(path) if path.is_file() else _walk(path, split, depth - 1))
+        if clips and clips[0].is_labelled:
+            break
+    return clips
+
+
+def _listed(path: Path) -> Iterator[AnyClip]:
+    """The clips that a text file names, beside it or, as in LaSOT, in their class's folder."""
+    for name in filter(None, labels.read_lines(path)):
+        places = (path.parent / name, path.parent / name.rpartition("-")[0] / name)
+        folder = next(filter(Path.is_dir, places), None)
+        clips = list(_walk(folder, None, 0)) if folder and folder != path.parent else []
+        if not clips:
+            raise ValueError(f"{path} lists the clip {name[:80]!r}, which is not in {path.parent}")
+        yield from clips

@@ -1,0 +1,42 @@
+"""The measures of the STDChallenge (Zhang et al., NeurIPS 2024) and of VideoCube."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fasttrack.core.arrays import Bools
+
+
+def std_difficulty(absent: Bools, shot_cuts: Bools) -> float:
+    """How broken up a clip is by absence and cuts; 0 without absence.
+
+    >>> std_difficulty(np.array([0, 1, 1, 0], bool), np.array([0, 0, 0, 1], bool))
+    0.25
+    """
+    # STD = (n_a + n_s) l_a / l^2, where n counts the steps of a flag from 0 to 1
+    onsets = sum(int((flags[1:] & ~flags[:-1]).sum()) for flags in (absent, shot_cuts))
+    return onsets * int(absent.sum()) / len(absent) ** 2
+
+
+def error_consistency(first_right: Bools, second_right: Bools) -> float:
+    """Cohen's kappa of two observers' being right: 0 at chance, 1 if they err together."""
+    if len(first_right) != len(second_right) or len(first_right) == 0:
+        raise ValueError(
+            f"need the same frames for both observers, got {len(first_right)}"
+            f" and {len(second_right)}"
+        )
+    a, b = float(np.mean(first_right)), float(np.mean(second_right))
+    observed = float(np.mean(first_right == second_right))
+    # c_exp = ab + (1 - a)(1 - b);  kappa = (c_obs - c_exp) / (1 - c_exp)
+    expected = a * b + (1 - a) * (1 - b)
+    return 1.0 if expected == 1 else (observed - expected) / (1 - expected)
+
+
+def robustness(restarts_used: int, restarts_allowed: int, frame_correlation: float) -> float:
+    """VideoCube's Robust score of one clip under R-OPE. Its toolkit counts none as one."""
+    # Robust = sigmoid(1 / rho) (1 - I / R)
+    inverse = 1 / frame_correlation if frame_correlation else math.inf
+    sigmoid = (1 + math.tanh(inverse / 2)) / 2
+    return sigmoid * (1 - max(restarts_used, 1) / max(restarts_allowed, 1))
