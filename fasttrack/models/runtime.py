@@ -1,0 +1,148 @@
+"""Run an ONNX file on the CPU."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fasttrack.core.settings import thread_count
+from fasttrack.models.sessions import OnnxRuntimeSession, OpenVinoSession, Session, Shape
+from fasttrack.models.store import SHIPPED_FOLDER
+
+RUNTIMES = ("onnxruntime", "openvino")
+
+# Sessions hold no state between calls, so a hundred trackers on one file share one of them.
+_sessions: weakref.WeakValueDictionary[tuple[object, ...], Session] = weakref.WeakValueDictionary()
+
+
+def choose_runtime(prefer_openvino: bool = True) -> str:
+    """Return the runtime that FASTTRACK_RUNTIME names, or else the best installed one."""
+    name = os.environ.get("FASTTRACK_RUNTIME", "").lower()
+    if not name:
+        use_openvino = prefer_openvino and importlib.util.find_spec("openvino") is not None
+        return "openvino" if use_openvino else "onnxruntime"
+    if name not in RUNTIMES:
+        raise ValueError(f"FASTTRACK_RUNTIME must be {' or '.join(RUNTIMES)}, got {name!r}")
+    return name
+
+
+class Network:
+    """An ONNX model as a function: `outputs = network(*arrays)`, both in the file's order.
+
+    It is safe to call from several threads, and pickles as its path and options.
+
+    Args:
+        path: the ONNX file.
+        threads: how many to compute on; FASTTRACK_THREADS by default.
+        input_shapes: shapes to use in place of the declared ones, by input name or in order,
+            with None for a free dimension. Fixed shapes often run faster.
+        prefer_openvino: use OpenVINO if it is installed. It wins on large networks, while
+            ONNX Runtime loads sooner and costs less for each call.
+        allow_bf16: let OpenVINO compute in bf16 on CPUs that have it.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        threads: int | None = None,
+        input_shapes: Mapping[str, Shape] | Sequence[Shape] | None = None,
+        prefer_openvino: bool = False,
+        allow_bf16: bool = False,
+    ) -> None:
+        self.path = Path(path).absolute()
+        if not self.path.is_file():
+            raise FileNotFoundError(f"model file not found: {path}")
+        self._options = (threads, input_shapes, prefer_openvino, allow_bf16)
+        self.runtime = choose_runtime(prefer_openvino)
+        threads = thread_count() if threads is None else threads
+        stat = self.path.stat()
+        file_key = (self.path, stat.st_mtime_ns, stat.st_size)
+        key = (*file_key, self.runtime, threads, repr(input_shapes), allow_bf16)
+        session = _sessions.get(key) or self._load(threads, input_shapes, allow_bf16)
+        self._session = _sessions.setdefault(key, session)
+
+    @property
+    def inputs(self) -> dict[str, Shape]:
+        """The name and shape of each input, with None for a free dimension."""
+        return self._session.inputs
+
+    @property
+    def outputs(self) -> dict[str, Shape]:
+        """The name and shape of each output, with None for a free dimension."""
+        return self._session.outputs
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The key-value pairs stored in the file."""
+        return self._session.metadata
+
+    def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+        try:
+            return self._session.run(arrays)
+        except Exception as error:  # ONNX Runtime's errors derive from Exception alone
+            raise ValueError(
+                f"{self.path.name} failed on inputs of shapes {[a.shape for a in arrays]}, "
+                f"expecting {list(self.inputs.values())}: {_one_line(error)}"
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Shipped weights go by name, so that a pickle outlives the place of the installation.
+        shipped = self.path.parent == SHIPPED_FOLDER.absolute()
+        return _restore, (self.path.name if shipped else str(self.path), *self._options)
+
+    def _load(
+        self,
+        threads: int,
+        input_shapes: Mapping[str, Shape] | Sequence[Shape] | None,
+        allow_bf16: bool,
+    ) -> Session:
+        try:
+            model = self.path if input_shapes is None else _reshaped(self.path, input_shapes)
+            if self.runtime == "openvino":
+                return OpenVinoSession(model, threads, allow_bf16)
+            return OnnxRuntimeSession(model, threads)
+        except ImportError:
+            raise
+        except Exception as error:  # protobuf and each runtime have error types of their own
+            raise ValueError(
+                f"{self.path} is cut short or is not an ONNX model that {self.runtime} can run: "
+                f"{_one_line(error)}"
+            ) from error
+
+
+def _restore(path: str, *options: Any) -> Network:
+    return Network(SHIPPED_FOLDER / path, *options)  # joining an absolute path gives that path
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def _reshaped(path: Path, shapes: Mapping[str, Shape] | Sequence[Shape]) -> bytes:
+    """Return the model with new input shapes, and without the shapes derived from the old ones."""
+    import onnx
+
+    model = onnx.load(path, format="protobuf")
+    graph = model.graph
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = {port.name: port for port in graph.input if port.name not in constants}
+    named = shapes if isinstance(shapes, Mapping) else dict(zip(inputs, shapes, strict=True))
+    for name, shape in named.items():
+        dimensions = inputs[name].type.tensor_type.shape.dim
+        for axis, (dimension, size) in enumerate(zip(dimensions, shape, strict=True)):
+            if size is None:
+                dimension.dim_param = f"{name}_{axis}"
+            else:
+                dimension.dim_value = size
+    del graph.value_info[:]
+    for port in graph.output:
+        for dimension in port.type.tensor_type.shape.dim:
+            dimension.Clear()
+    serialised: bytes = model.SerializeToString()
+    return serialised
