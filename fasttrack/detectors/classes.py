@@ -1,0 +1,65 @@
+"""Class names, and the choice among them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+COCO_NAMES = (
+    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat",
+    "traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog",
+    "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "backpack", "umbrella",
+    "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite",
+    "baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket", "bottle",
+    "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple", "sandwich", "orange",
+    "broccoli", "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch", "potted plant",
+    "bed", "dining table", "toilet", "tv", "laptop", "mouse", "remote", "keyboard", "cell phone",
+    "microwave", "oven", "toaster", "sink", "refrigerator", "book", "clock", "vase", "scissors",
+    "teddy bear", "hair drier", "toothbrush",
+)  # fmt: skip
+
+# The id that COCO's own files give each name above. They leave these eleven unused.
+COCO_CATEGORY_IDS = tuple(sorted(set(range(91)) - {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}))
+
+ClassChoice = str | Iterable[str | int]
+
+
+def default_names(class_count: int) -> tuple[str, ...]:
+    """Return names for a model that stores none: COCO's if it has 80 classes, else numbers."""
+    return COCO_NAMES if class_count == len(COCO_NAMES) else tuple(map(str, range(class_count)))
+
+
+def split_choice(classes: ClassChoice) -> list[str]:
+    """Return the names and ids in "person, car" or ["person", 2] as a list of strings."""
+    items = classes.split(",") if isinstance(classes, str) else map(str, classes)
+    chosen = [item.strip() for item in items if item.strip()]
+    if not chosen:
+        raise ValueError(f"classes must name at least one class, got {classes!r}")
+    return chosen
+
+
+def class_ids(classes: ClassChoice, names: Sequence[str] | None) -> list[int]:
+    """Return the ids of the chosen classes, given by name in any case or by number.
+
+    >>> class_ids("Car, person, traffic_light", COCO_NAMES)
+    [2, 0, 9]
+    """
+    return [index for item in split_choice(classes) for index in _ids_of(item, names)]
+
+
+def _ids_of(item: str, names: Sequence[str] | None) -> list[int]:
+    keys = [_key(name) for name in names or ()]
+    named = [index for index, key in enumerate(keys) if key == _key(item)]
+    if named:
+        return named
+    if item.isdecimal() and (names is None or int(item) < len(names)):
+        return [int(item)]
+    if names is None:
+        raise ValueError(f"the detector gives no class names, so choose {item!r} by its number")
+    close = difflib.get_close_matches(_key(item), keys, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"it has: {', '.join(names)}"
+    raise ValueError(f"the detector has no class {item!r}; {hint}")
+
+
+def _key(name: str) -> str:
+    return name.casefold().replace("_", " ")

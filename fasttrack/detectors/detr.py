@@ -1,0 +1,75 @@
+"""DETR (Carion et al., 2020) with a ResNet-50, from the weights on the Hugging Face hub."""
+
+from __future__ import annotations
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+
+from fasttrack.core.arrays import Array
+from fasttrack.core.geometry import cxcywh_to_xyxy
+from fasttrack.detectors.base import (
+    INPUT_STEP,
+    Candidates,
+    InputFormat,
+    NetworkDetector,
+    best_classes,
+)
+from fasttrack.models.store import DOWNLOADS, cache_folder, find_model
+
+WEIGHTS = "detr-resnet-50.safetensors"
+# Part of the cached graph's name: raise it whenever `detr_graph` writes something else.
+GRAPH_VERSION = 1
+WIDTH = 256
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+def detr_model() -> Path:
+    """Return the ONNX graph, which is built from the downloaded weights on first use."""
+    path = cache_folder() / f"detr-{DOWNLOADS[WEIGHTS].sha256:.12}-v{GRAPH_VERSION}.onnx"
+    if not path.is_file():
+        from fasttrack.detectors.detr_graph import convert_detr
+
+        convert_detr(find_model(WEIGHTS), path)
+    return path
+
+
+@functools.lru_cache(maxsize=8)
+def position_code(rows: int, columns: int) -> Array:
+    """Return the (rows * columns, 256) sine code of each cell: 128 values for y, then x."""
+    # code(p, 2i) = sin(p / 10000^(2i / 128)), code(p, 2i + 1) = cos(the same), p in (0, 2 pi]
+    place = (np.indices((rows, columns)).reshape(2, -1).T + 1) / (rows, columns) * 2 * np.pi
+    angle = place[:, :, None] / 10000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
+    return np.stack([np.sin(angle), np.cos(angle)], axis=-1).reshape(-1, WIDTH).astype(np.float32)
+
+
+class DetrDetector(NetworkDetector):
+    """Outputs, for each of 100 queries, COCO's class probabilities and a box in 0..1."""
+
+    INPUT = InputFormat(
+        rgb=True,
+        scale=tuple(1 / (255 * deviation) for deviation in IMAGENET_DEVIATION),
+        offset=tuple(-m / d for m, d in zip(IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)),
+    )
+    # Below the sizes it was trained at, several queries can settle on one object.
+    NMS_IOU = 0.6
+
+    def input_size(self, frame_width: int, frame_height: int) -> tuple[int, int]:
+        """Return the frame's aspect at the area of a 4:3 picture `size` wide.
+
+        DETR was trained on short sides of 480 and more, so a wide frame must not lose height.
+        """
+        cells = 0.75 * (self.size / INPUT_STEP) ** 2
+        rows = min(max(round(math.sqrt(cells * frame_height / frame_width)), 1), math.ceil(cells))
+        return max(round(cells / rows), 1) * INPUT_STEP, rows * INPUT_STEP
+
+    def _candidates(self, picture: Array) -> Candidates:
+        height, width = picture.shape[2:]
+        position = position_code(height // INPUT_STEP, width // INPUT_STEP)
+        probabilities, cxcywh = self.network(picture, position)
+        rows, confidence, class_id = best_classes(probabilities, None, self.confidence)
+        xyxy = cxcywh_to_xyxy(cxcywh[rows]) * (width, height, width, height)
+        return Candidates(xyxy, confidence, class_id)

@@ -1,0 +1,50 @@
+"""YOLOX (Ge et al., 2021), from its ONNX export."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from fasttrack.core.arrays import Array
+from fasttrack.core.geometry import cxcywh_to_xyxy
+from fasttrack.detectors.base import Candidates, InputFormat, NetworkDetector, best_classes
+
+STRIDES = (8, 16, 32)
+
+
+@functools.lru_cache(maxsize=8)
+def grid_cells(width: int, height: int) -> Array:
+    """Return (column, row, stride) for each output row of a network with heads at `STRIDES`."""
+    levels = []
+    for stride in STRIDES:
+        row, column = np.indices((height // stride, width // stride)).reshape(2, -1)
+        levels.append(np.column_stack([column, row, np.full_like(row, stride)]))
+    return np.concatenate(levels)
+
+
+class YoloxDetector(NetworkDetector):
+    """Output (1, cells, 5 + C): offset in the cell, log size, objectness, class scores."""
+
+    INPUT = InputFormat(padding=114, centred=False)
+
+    def _candidates(self, picture: Array) -> Candidates:
+        output = self.network(picture)[0][0]
+        rows, confidence, class_id = best_classes(output[:, 5:], output[:, 4], self.confidence)
+        cells = grid_cells(picture.shape[3], picture.shape[2])[rows]
+        return Candidates(cxcywh_to_xyxy(self._boxes(output[rows], cells)), confidence, class_id)
+
+    @staticmethod
+    def _boxes(output: Array, cells: Array) -> Array:
+        # centre = (offset + cell) * stride, size = exp(value) * stride
+        in_cells = np.hstack([output[:, :2] + cells[:, :2], np.exp(output[:, 2:4])])
+        cxcywh: Array = in_cells * cells[:, 2:]
+        return cxcywh
+
+
+class DecodedYoloxDetector(YoloxDetector):
+    """An export made with `--decode_in_inference`, whose boxes are in pixels already."""
+
+    @staticmethod
+    def _boxes(output: Array, cells: Array) -> Array:
+        return output[:, :4]
