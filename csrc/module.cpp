@@ -10,5 +10,6 @@ PYBIND11_MODULE(_native, module) {
         if (target < 0 || target > best_target()) throw py::value_error("no such target here");
         set_target(Target(target));
     });
+    bind_filter(module);
     bind_resample(module);
 }
