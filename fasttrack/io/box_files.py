@@ -30,6 +30,7 @@ _SYNONYMS = {
 _COLUMN_NAMES = {word: name for name, words in _SYNONYMS.items() for word in words}
 _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan)", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{4,}")
 _MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h")
 
 
@@ -145,11 +146,15 @@ def read_table(path: str | os.PathLike[str], *, ragged: bool = False) -> Table:
             empty_lines.append(number)
         elif _is_comment(cells, header):
             continue
-        elif rows or _is_data(cells):
+        elif rows or _is_data(cells, line):
             rows.append(cells)
             lines.append(number)
         else:
             header = cells
+    if header and not rows and not set(map(_column_name, header)) & set(_SYNONYMS):
+        raise ValueError(
+            f"{path} has no rows of numbers; its last line is {' '.join(header)[:80]!r}"
+        )
     if ragged:
         width = max(map(len, rows), default=0)
         rows = [row + ["nan"] * (width - len(row)) for row in rows]
@@ -196,6 +201,8 @@ def read_mot(path: str | os.PathLike[str]) -> Floats:
     if not table.rows:
         return np.empty((0, len(_MOT_COLUMNS)))
     named = table.has(*_MOT_COLUMNS)
+    if not named and (table.has("x2") or table.has("cx")):
+        raise ValueError(f"{path} needs MOT's columns frame,id,x,y,w,h, has {table.names}")
     first = [table.names.index(name) for name in _MOT_COLUMNS] if named else list(range(6))
     values = table.numbers(first + [column for column in range(table.width) if column not in first])
     table.require(_is_mot_row(values), "expected a frame number from 1, a whole id and x,y,w,h")
@@ -215,7 +222,7 @@ def _read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _read_plain(path: str | os.PathLike[str]) -> Floats | None:
-    """A file of bare numbers, 50 times as fast as `read_table`; None for any other file."""
+    """A file of bare numbers, far faster than `read_table`; None for any other file."""
     text = _read_text(path)
     if not text.strip() or ("," in text and "\t" in text):
         return None
@@ -259,16 +266,19 @@ def _split(line: str, place: str) -> list[str]:
 
 def _is_comment(cells: list[str], header: list[str]) -> bool:
     """A `#` line, unless it is the header (NumPy writes it so) or a row whose text starts so."""
-    if not cells[0].startswith("#"):
+    if not cells[0].startswith("#") or (len(cells) > 1 and _SPREADSHEET_ERROR.fullmatch(cells[0])):
         return False
     if header:
-        return len(cells) != len(header) or not _is_data(cells)
+        return len(cells) != len(header) or not any(map(_NUMBER.fullmatch, cells))
     return not {_column_name(cell) for cell in cells} & {"w", "x2"}
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Titles hold a number now and then, but rows are mostly numbers."""
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells)
+def _is_data(cells: list[str], line: str) -> bool:
+    """Whether a line is a row, even a faulty one: skipping that would shift every later frame."""
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    if cells == line.split() and 2 * numbers < len(cells):
+        numbers = 0  # A sentence with a number in it.
+    return numbers > 0 or (len(cells) > 1 and len(set(cells)) == 1)
 
 
 def _column_name(cell: str) -> str:

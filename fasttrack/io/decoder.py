@@ -59,10 +59,13 @@ class Decoder:
         self.frame_count = stream.frames or round(seconds * (self.fps or 0)) or None
         self._time_base = float(stream.time_base or 0)
         self._first_pts = stream.start_time
+        # AVI stores no display times, so those that FFmpeg makes up for B-frames are out of order.
+        self._is_timed = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
 
     def frames(self, start: int) -> Generator[VideoFrame, None, None]:
         """Frames from number `start` on, the same that reading from the beginning gives."""
-        if start > CHECKED_FRAMES and self.is_seekable and (yield from self._seek(start)):
+        may_seek = self.is_seekable and self._is_timed and start > CHECKED_FRAMES
+        if may_seek and (yield from self._seek(start)):
             return
         container, self._container = self._container or self._open()[0], None
         with container:
@@ -74,7 +77,7 @@ class Decoder:
 
     def seconds(self, frame: VideoFrame) -> float | None:
         """The time of `frame` since the first one; None in a stream without timestamps."""
-        if frame.pts is None or self._first_pts is None:
+        if frame.pts is None or self._first_pts is None or not self._is_timed:
             return None
         return (frame.pts - self._first_pts) * self._time_base
 
@@ -96,6 +99,9 @@ class Decoder:
             if isinstance(source, Path) and not isinstance(error, OSError):
                 raise ValueError(f"{source} is not a readable video: {error.strerror}") from None
             raise OSError(f"cannot open {self._name}: {error.strerror}") from None
+        if container.format.name == "tty":  # FFmpeg would play it as a scrolling terminal.
+            container.close()
+            raise ValueError(f"{self._name} is not a readable video: it is a text file")
         stream = _video_stream(container)
         if stream is None:
             container.close()
@@ -109,14 +115,16 @@ class Decoder:
         stream = _video_stream(container)
         assert stream is not None
         reached_s, started = 0.0, False
+        # A transport stream also flags the harmless seam between two joined recordings.
+        trust_flags = not self.is_live and container.format.name != "mpegts"
         try:
             for packet in container.demux():
                 if packet.pts is not None or packet.dts is not None:
                     end = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
                     reached_s = max(reached_s, float(end * packet.time_base))
-                if packet.stream_index != stream.index:
+                if packet.stream.index != stream.index:
                     continue
-                if packet.is_corrupt and not self.is_live:
+                if packet.is_corrupt and trust_flags:
                     raise EOFError("a packet is incomplete")
                 try:
                     frames = stream.decode(packet)

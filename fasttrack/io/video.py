@@ -53,6 +53,7 @@ class VideoReader:
         fps: The mean frame rate.
         frame_count: How many frames the header leads us to expect in the range, or None.
         is_live: True for cameras and for streams with no declared end.
+        is_seekable: True for files and folders, which can be read again and backwards.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class VideoReader:
             self._decoder = Decoder(where, self.name)
         self.fps = fps or (self._decoder and self._decoder.fps) or DEFAULT_FPS
         self.is_live = self._decoder is not None and self._decoder.is_live
+        self.is_seekable = self._decoder is None or self._decoder.is_seekable
         total = self._decoder.frame_count if self._decoder else len(self._images)
         self.frame_count = None if total is None else len(range(total)[start:stop])
 
@@ -90,7 +92,7 @@ class VideoReader:
 
     def backwards(self, start: int, stop: int) -> Generator[TimedFrame, None, None]:
         """Frames `stop` - 1 down to `start`, in memory that does not grow with their number."""
-        if self._decoder is not None and not self._decoder.is_seekable:
+        if not self.is_seekable:
             raise ValueError(f"only files can be read backwards, and {self.name} is not one")
         return read_ahead(self._backwards(start, stop))
 

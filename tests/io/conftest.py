@@ -1,0 +1,1 @@
+from tests.io.cluster import cluster  # noqa: F401
