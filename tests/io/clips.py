@@ -78,3 +78,21 @@ def write_red_detector(path):
     """)
     onnx.save(model, path)
     return path
+
+
+def repeated(source, path, times):
+    """The clip many times over, without encoding it again."""
+    with av.open(source) as clip, av.open(path, "w") as container:
+        stream = container.add_stream_from_template(clip.streams.video[0])
+        packets = [
+            (bytes(p), p.pts, p.dts, p.duration, p.is_keyframe) for p in clip.demux() if p.size
+        ]
+        length = sum(packet[3] for packet in packets)
+        for shift in range(0, times * length, length):
+            for data, pts, dts, duration, is_keyframe in packets:
+                packet = av.Packet(data)
+                packet.stream, packet.time_base = stream, clip.streams.video[0].time_base
+                packet.pts, packet.dts = pts + shift, dts + shift
+                packet.duration, packet.is_keyframe = duration, is_keyframe
+                container.mux(packet)
+    return path

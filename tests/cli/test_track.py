@@ -1,0 +1,131 @@
+import contextlib
+import re
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fasttrack.cli.marks import number_objects, parse_box
+from fasttrack.core.boxes import paired_iou
+from fasttrack.io.video import read_frames
+from tests.io.clips import red_scene, write_video
+from tests.scenes import Scene
+
+
+def text(box):
+    return ",".join(f"{value:g}" for value in box)
+
+
+@pytest.fixture
+def track(run):
+    return lambda *words, **named: run("track", "--tracker", "kcf", *words, **named)
+
+
+def test_the_default_tracker(run, red, read_csv):
+    out = run("track", red.video, "--xyxy", text(red.boxes[0]), "-o", "a.csv", "-o", "a.mp4").out
+    assert out.startswith("object #1: visible in frames 0-59 (0.00-1.97 s)\n60 frames in ")
+    assert paired_iou(read_csv("a.csv").xyxy, red.boxes).min() > 0.6
+    assert len(list(read_frames("a.mp4"))) == 60
+
+
+def test_spans_follow_visibility(track):
+    scene = red_scene(30, speed=0.5)
+    frames = [scene.background if 10 <= index < 20 else scene[index] for index in range(30)]
+    out = track(write_video("gap.mp4", frames), "--xyxy", text(scene.boxes[0, 0])).out
+    assert re.match(r"object #1: visible in frames 0-9 \(.*\), 2[0-2]-29 ", out)
+
+
+def test_several_boxes_on_their_own_frames(track, read_csv):
+    scene = Scene(20, objects=2)
+    (x1, y1, x2, y2), second = scene.boxes[5, 0], scene.boxes[12, 1]
+    boxes = ["--xyxy", f"dog={text(second)}@12", "--xywh", text([x1, y1, x2 - x1, y2 - y1])]
+    out = track(write_video("two.mp4", scene), *boxes, "--start", "5", "-o", "a.csv").out
+    assert "dog #1: visible in frames 12-19" in out
+    assert "object #2: visible in frames 5-19" in out
+    table = read_csv("a.csv")
+    truth = scene.boxes[np.array(table.frame, int), [int(label == "dog") for label in table.label]]
+    assert paired_iou(table.xyxy, truth).min() > 0.7
+
+
+@pytest.mark.parametrize(("how", "first"), [(["--backwards"], 0), (["--back-to", "30"], 30)])
+def test_backwards(track, red, read_csv, how, first):
+    track(red.video, "--xyxy", text(red.boxes[50]), "--start", "50", *how, "-o", "a.csv")
+    table = read_csv("a.csv")
+    assert table.frame == [str(index) for index in range(first, 60)]
+    assert paired_iou(table.xyxy, red.boxes[first:]).min() > 0.7
+
+
+def test_a_marks_file_fills_the_gap(track, red, read_csv):
+    rows = [f"{index};7;{text(red.boxes[index]).replace(',', ';')}" for index in (50, 10)]
+    Path("marks.csv").write_text("\r\n".join(["\ufeffFrame;ID;x1;y1;x2;y2", *rows]), "utf-8")
+    track(red.video, "--marks", "marks.csv", "--stop", "51", "-o", "a.csv")
+    table = read_csv("a.csv")
+    assert set(table.tracker_id) == {"7"}
+    assert table.detected == ["1", *"0" * 39, "1"]
+    assert table.xyxy[[0, -1]].tolist() == red.boxes[[10, 50]].tolist()
+    assert paired_iou(table.xyxy, red.boxes[10:51]).min() > 0.8
+    assert "also an input" in track(red.video, "--marks", "a.csv", "-o", "a.csv", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "give a box"),
+        (["--xyxy", "1,2,3"], "takes X1,Y1,X2,Y2"),
+        (["--xywh", "1,2,3,nan"], "takes X,Y,W,H"),
+        (["--xyxy", "50,50,20,20"], "inverted"),
+        (["--xyxy", "500,500,520,520"], "the frame is 160x120"),
+        (["--xyxy", "1,1,9,9", "--xyxy", "500,500,520,520@50"], "the frame is 160x120"),
+        (["--xyxy", "1,1,9,9@60"], "no frame 60"),
+        (["--xyxy", "1,1,9,9", "--xyxy", "1,1,9,9@70"], "no frame 70"),
+        (["--xyxy", "a=1,1,9,9", "--xyxy", "a=1,1,9,9@999999999999"], "no frame 999999999999"),
+        (["--xyxy", "a=1,1,9,9", "--xyxy", "a=2,2,9,9"], "marked twice"),
+        (["--xyxy", "1,1,9,9@5", "--stop", "5"], "stops at 5"),
+        (["--xyxy", "1,1,9,9", "--back-to", "5"], "back to frame 5"),
+        (["--xyxy", "1,1,9,9", "--tracker", "kfc"], "unknown tracker"),
+    ],
+)
+def test_mistakes(track, red, words, message):
+    error = track(red.video, *words, "-o", "a.csv", status=1).err
+    assert message in error
+    assert error.count("\n") == 1
+    assert not list(Path().iterdir())
+
+
+def test_ids_and_names():
+    boxes = [parse_box(f"{name}1,1,2,2", 0) for name in ("", "car=", "2=", "", "car=")]
+    marks, names = number_objects(boxes)
+    assert [mark.tracker_id for mark in marks] == [1, 3, 2, 4, 3]
+    assert names == {3: "car"}
+
+
+@given(st.text("0123456789,.=@ -e[]a", max_size=20))
+def test_any_text_is_a_box_or_a_value_error(words):
+    with contextlib.suppress(ValueError):
+        assert np.isfinite(parse_box(words, 0).xyxy).all()
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    cv2 = mock.MagicMock(**{"getBuildInformation.return_value": "GUI: QT5"})
+    monkeypatch.setitem(sys.modules, "cv2", cv2)
+    monkeypatch.setenv("DISPLAY", ":mock")
+    return cv2
+
+
+def test_select_and_show(track, red, windows, read_csv):
+    x1, y1, x2, y2 = red.boxes[20]
+    windows.selectROIs.return_value = np.array([[x1, y1, x2 - x1, y2 - y1]])
+    windows.waitKey.side_effect = [-1, -1, ord("q")]
+    track(red.video, "--select", "--show", "--start", "20", "-o", "a.csv", status=130)
+    assert read_csv("a.partial.csv").frame == ["20", "21", "22"]
+    assert np.array_equal(windows.selectROIs.call_args[0][1], next(read_frames(red.video, 20)))
+
+
+def test_select_without_windows(track, red, windows):
+    windows.getBuildInformation.return_value = "  GUI:     NONE"
+    assert "headless" in track(red.video, "--select", status=1).err
