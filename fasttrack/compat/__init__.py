@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Each module imports its other side only when it needs it."""

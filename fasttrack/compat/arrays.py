@@ -1,0 +1,62 @@
+"""Detections as YOLO programs hold them: Nx6 arrays and Ultralytics results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fasttrack.core.arrays import Floats
+from fasttrack.core.detections import Detections
+
+
+def from_array(rows: Any, class_names: Sequence[str] | None = None) -> Detections:
+    """Detections from an array or a torch tensor of x1, y1, x2, y2, confidence, class rows."""
+    table = _to_numpy(rows)
+    if table.size == 0:
+        table = table.reshape(0, 6)
+    if table.ndim != 2 or table.shape[1] != 6:
+        raise ValueError(
+            f"expected shape (N, 6): x1, y1, x2, y2, confidence, class; got {table.shape}"
+        )
+    if not np.array_equal(table[:, 5], np.rint(table[:, 5])):
+        raise ValueError(f"the last column must hold whole class ids, got {table[:5, 5].tolist()}")
+    return Detections(table[:, :4], table[:, 4], table[:, 5], class_names=class_names)
+
+
+def to_array(detections: Detections) -> Floats:
+    """(N, 6) rows of x1, y1, x2, y2, confidence, class."""
+    return np.column_stack([detections.xyxy, detections.confidence, detections.class_id])
+
+
+def from_ultralytics(result: Any) -> Detections:
+    """Detections from one image's `Results`, or from the list of one that a model returns.
+
+    Any object with `names` and `boxes.xyxy`, `.conf`, `.cls` and `.id` will do. Oriented boxes
+    become the upright boxes around them.
+    """
+    if isinstance(result, list | tuple):
+        if len(result) != 1:
+            raise ValueError(f"expected the results of one image, got those of {len(result)}")
+        [result] = result
+    boxes = result.boxes if result.boxes is not None else getattr(result, "obb", None)
+    if boxes is None:
+        raise ValueError("these results hold no boxes; they come from a model that does not detect")
+    names = getattr(result, "names", None)
+    if isinstance(names, Mapping):
+        names = [names.get(number, str(number)) for number in range(max(names, default=-1) + 1)]
+    ids = getattr(boxes, "id", None)
+    return Detections(
+        _to_numpy(boxes.xyxy),
+        _to_numpy(boxes.conf),
+        _to_numpy(boxes.cls),
+        None if ids is None else _to_numpy(ids),
+        class_names=names,
+    )
+
+
+def _to_numpy(values: Any) -> Floats:
+    if hasattr(values, "detach"):  # A torch tensor, perhaps on a GPU or in bfloat16.
+        values = values.detach().cpu().double().numpy()
+    return np.asarray(values, np.float64)

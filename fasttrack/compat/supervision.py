@@ -1,0 +1,57 @@
+"""To and from `supervision.Detections`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fasttrack.core.detections import Detections
+from fasttrack.core.extras import require
+
+_CLASS_NAME = "class_name"
+# Columns of ours that supervision keeps in its `data`.
+_IN_DATA = ("tracking_score", "detected", "visible")
+# Names are stored in a list by id. LVIS, the largest common vocabulary, has 1,203.
+MAX_NAMED_CLASS_ID = 100_000
+
+
+def to_supervision(detections: Detections) -> Any:
+    """A `supervision.Detections` with a copy of every column, and names in ``class_name``."""
+    data = {name: getattr(detections, name) for name in _IN_DATA} | detections.data
+    if detections.class_names is not None:
+        data[_CLASS_NAME] = np.array(detections.labels, str)
+    return require("supervision", "supervision").Detections(
+        xyxy=detections.xyxy.copy(),
+        confidence=detections.confidence.copy(),
+        class_id=detections.class_id.copy(),
+        tracker_id=None if detections.tracker_id is None else detections.tracker_id.copy(),
+        data={name: values.copy() for name, values in data.items() if values is not None},
+    )
+
+
+def from_supervision(detections: Any) -> Detections:
+    """Our `Detections` from supervision's. Masks, if any, go to ``data["mask"]``."""
+    data = dict(detections.data)
+    if detections.mask is not None:
+        data["mask"] = detections.mask
+    class_id, class_names = detections.class_id, None
+    if class_id is None and _CLASS_NAME in data:
+        unique, class_id = np.unique(data.pop(_CLASS_NAME), return_inverse=True)
+        class_names = unique.tolist()
+    elif _CLASS_NAME in data and np.all((class_id >= 0) & (class_id <= MAX_NAMED_CLASS_ID)):
+        class_names = [str(number) for number in range(class_id.max(initial=-1) + 1)]
+        for number, name in zip(class_id.tolist(), data.pop(_CLASS_NAME), strict=True):
+            class_names[number] = str(name)
+    tracking_score, detected, visible = (data.pop(name, None) for name in _IN_DATA)
+    return Detections(
+        detections.xyxy,
+        detections.confidence,
+        class_id,
+        detections.tracker_id,
+        tracking_score,
+        detected,
+        visible,
+        class_names,
+        data,
+    )
