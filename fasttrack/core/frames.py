@@ -39,7 +39,7 @@ def to_bgr8(frame: FrameLike) -> Image:
 
 def _to_array(frame: FrameLike) -> Array:
     if hasattr(frame, "getbands"):  # A PIL image, which is RGB.
-        if frame.mode.startswith(("I;16", "F")):
+        if frame.mode.startswith(("I", "F")):
             return np.asarray(frame)
         if frame.has_transparency_data:
             return np.asarray(frame.convert("RGBA"))[:, :, [2, 1, 0, 3]]

@@ -1,0 +1,55 @@
+"""Settings, extras, atomic files, box conversions and cut detection."""
+
+import numpy as np
+import pytest
+
+from fasttrack.core import geometry, simd
+from fasttrack.core.cuts import CutDetector
+from fasttrack.core.extras import require
+from fasttrack.core.files import atomic_path
+from fasttrack.core.settings import thread_count
+from tests.scenes import texture
+
+
+def test_thread_count(monkeypatch):
+    monkeypatch.setenv("FASTTRACK_THREADS", "3")
+    assert (thread_count(), thread_count(5)) == (3, 5)
+    monkeypatch.setenv("FASTTRACK_THREADS", "many")
+    with pytest.raises(ValueError, match=r"FASTTRACK_THREADS.*'many'"):
+        thread_count()
+
+
+def test_an_unknown_instruction_set_lists_the_choices():
+    with pytest.raises(ValueError, match=r"'mmx'.*baseline"):
+        simd.select("mmx")
+
+
+def test_a_missing_extra_gives_the_command():
+    with pytest.raises(ImportError, match=r"pip install '\.\[plot\]'"):
+        require("a_module_that_is_not_installed", "plot")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.txt"
+    with atomic_path(path) as temporary:
+        temporary.write_text("whole")
+    with pytest.raises(KeyboardInterrupt), atomic_path(path) as temporary:
+        temporary.write_text("ha")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["whole"]
+
+
+def test_box_conversions():
+    xyxy = [2, 4, 12, 8]
+    assert geometry.xyxy_to_xywh(xyxy).tolist() == [2, 4, 10, 4]
+    assert geometry.xyxy_to_cxcywh([xyxy]).tolist() == [[7, 6, 10, 4]]
+    assert geometry.xywh_to_xyxy([2, 4, 10, 4]).tolist() == xyxy
+    assert geometry.cxcywh_to_xyxy([7, 6, 10, 4]).tolist() == xyxy
+    assert geometry.clip_xyxy([-1, 4, 12, 8], (6, 10, 3)).tolist() == [0, 4, 10, 6]
+
+
+def test_a_cut_is_told_from_a_pan():
+    wide, other = texture(900, 240, grain=40, contrast=2), texture(320, 240, 1, 40, 2, (60, 90, 30))
+    frames = [wide[:, x : x + 320] for x in range(0, 60, 6)] + [other] * 3
+    detector = CutDetector()
+    assert np.flatnonzero([detector.update(frame) for frame in frames]).tolist() == [10]
