@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -21,14 +22,21 @@ from fasttrack.detectors import DETECTOR_NAMES
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 from fasttrack.io.results import FrameResult
 from fasttrack.io.video import source_name
+from fasttrack.keyframes.choices import AGGREGATOR_NAMES, SCHEDULER_NAMES
 from fasttrack.keyframes.video_detector import VideoDetector
-from fasttrack.trackers.registry import TRACKER_NAMES
+from fasttrack.trackers.multi import GROUP_NAMES
 
 MAX_CLASSES_SHOWN = 5
+_DEFAULT = {name: p.default for name, p in inspect.signature(VideoDetector).parameters.items()}
 
 DetectorName = Annotated[
     str, Option(metavar="NAME|FILE", help=f"{', '.join(DETECTOR_NAMES)}, or a model file.")
 ]
+TrackerName = Annotated[str, Option(help=f"One of {', '.join(GROUP_NAMES)}.")]
+Scheduler = Annotated[str, Option(help=f"{', '.join(SCHEDULER_NAMES)}, or a file you trained.")]
+Aggregator = Annotated[str, Option(help=f"{', '.join(AGGREGATOR_NAMES)}, or a file you trained.")]
+Interval = Annotated[int, Option(help="The longest gap between keyframes.")]
+Confidence = Annotated[float, Option(help="Weaker objects are not reported.")]
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Settings:
     """What every video of a run has in common. `detector` holds `VideoDetector`'s arguments."""
 
     detector: tuple[tuple[str, Any], ...]
+    files_offline: bool = False
     start: int = 0
     stop: int | None = None
     source_fps: float | None = None
@@ -49,22 +58,23 @@ def detect(
         Argument(help="Videos, image folders, folders of videos, a camera number or URLs."),
     ],
     output: options.Outputs = None,
-    detector: DetectorName = "detr",
+    detector: DetectorName = _DEFAULT["detector"],
     classes: Annotated[
         str | None, Option(metavar="A,B", help="Keep these classes only, as in person,car.")
     ] = None,
-    confidence: Annotated[float, Option(help="Weaker objects are not reported.")] = 0.4,
-    interval: Annotated[int, Option(help="The longest gap between keyframes.")] = 7,
-    tracker: Annotated[str, Option(help=f"One of {', '.join(TRACKER_NAMES)}.")] = "kcf",
-    scheduler: Annotated[
-        str | None, Option(help="fixed, heuristic, rl, or a file that you trained.")
-    ] = None,
-    aggregator: Annotated[
-        str | None, Option(help="none, rule, lstm, or a file that you trained.")
-    ] = None,
+    confidence: Confidence = _DEFAULT["confidence"],
+    interval: Interval = _DEFAULT["interval"],
+    tracker: TrackerName = _DEFAULT["tracker"],
+    scheduler: Scheduler = _DEFAULT["scheduler"],
+    aggregator: Aggregator = _DEFAULT["aggregator"],
     offline: Annotated[
-        bool, Option("--offline", help="Also track backwards from the next keyframe.")
-    ] = False,
+        bool | None,
+        Option(
+            "--offline/--online",
+            help="Also track backwards from the next keyframe. The default for files, unless --realtime"
+            " or --fps is given.",
+        ),
+    ] = None,
     realtime: Annotated[
         bool, Option("--realtime", help="Detect in the background; no frame waits for it.")
     ] = False,
@@ -88,17 +98,17 @@ def detect(
     given = {
         "detector": locate(detector),
         "tracker": tracker,
-        "scheduler": scheduler and locate(scheduler),
-        "aggregator": aggregator and locate(aggregator),
+        "scheduler": locate(scheduler),
+        "aggregator": locate(aggregator),
         "interval": interval,
         "confidence": confidence,
         "classes": None if classes is None else _class_list(classes),
-        "offline": offline,
+        "offline": bool(offline),
         "realtime": realtime,
         "fps": fps,
     }
-    arguments = tuple((name, value) for name, value in given.items() if value is not None)
-    settings = Settings(arguments, start, stop, source_fps, show)
+    files_offline = offline is None and not realtime and fps is None
+    settings = Settings(tuple(given.items()), files_offline, start, stop, source_fps, show)
     patterns = as_patterns(output or [])
     tasks = plan(videos, patterns)
     try:
@@ -120,6 +130,8 @@ def detect_one(settings: Settings, task: Task) -> str:
         idle = _idle(settings.detector)
         video = idle.pop() if idle else VideoDetector(**dict(settings.detector))
         video.reset()
+        if settings.files_offline:
+            video.offline = not reader.is_live
         census = _Census()
         try:
             run = record(

@@ -13,9 +13,10 @@ from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs, partial_path
 from fasttrack.io.video import source_name
 
 NAME = "{name}"
-VIDEO_SUFFIXES = frozenset(
-    [".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"]
-)
+VIDEO_SUFFIXES = {
+    *(".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
+}
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def test_options_reach_the_detector(detect, red, read_csv):
     assert "0 objects" in detect(red.video, "--confidence", "0.95", "--stop", "5").out
 
 
-@pytest.mark.parametrize("mode", [["--offline"], ["--realtime"], ["--fps", "500"]])
+@pytest.mark.parametrize("mode", [["--offline"], ["--online"], ["--realtime"], ["--fps", "500"]])
 def test_modes(detect, red, read_csv, mode):
     assert detect(red.video, *mode, "--stop", "15", "-o", "a.csv").out.startswith("15 frames")
     assert paired_iou(read_csv("a.csv").xyxy[-1:], red.boxes[14:15]) > 0.6
