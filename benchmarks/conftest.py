@@ -12,6 +12,7 @@ import pytest  # noqa: E402
 from benchmarks.harness import Compare  # noqa: E402
 from benchmarks.suites import SHARED, load_suite  # noqa: E402
 from fasttrack.core import simd  # noqa: E402
+from fasttrack.evaluation.report import markdown_table  # noqa: E402
 
 if (SHARED / "models").is_dir():
     os.environ.setdefault("FASTTRACK_MODELS", str(SHARED / "models"))
@@ -85,7 +86,7 @@ def pytest_terminal_summary(terminalreporter):
         NOTES.add(f"{report.nodeid.partition('[')[0]}: {report.longrepr[-1]}")
     if ROWS or NOTES:
         terminalreporter.section("fasttrack against its peers")
-        for line in [_machine(), "", *_table(), "", *sorted(NOTES)]:
+        for line in [_machine(), "", _table(), "", *sorted(NOTES)]:
             terminalreporter.write_line(line)
     return result
 
@@ -98,14 +99,12 @@ def _machine():
 
 
 def _table():
-    """Markdown, which reads well in a terminal too."""
-    cells = [("Feature", "Ours", "Fastest peer", "Its time", "Speed-up", "Accuracy (ours / peer)")]
+    header = ("Feature", "Ours", "Peer", "Its time", "Speed-up", "Accuracy (ours / peer)")
+    cells = []
     for row in ROWS:
         peer = (row.peer, _duration(row.peers[row.peer]), f"{row.ratio:.2f}x") if row.peers else ()
         cells.append((row.feature, _duration(row.seconds), *(peer or ("", "", "")), row.accuracy))
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells]
+    return markdown_table(header, cells)
 
 
 def _duration(seconds):

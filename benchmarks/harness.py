@@ -82,7 +82,7 @@ class Compare:
         Both are lists of names as `fasttrack evaluate --tracker` takes them (or "dlib"), or dicts
         from a name to a function that makes a tracker. A peer that is missing leaves a note.
         """
-        ours, peers = _makers(ours), self._installed(_makers(peers))
+        ours, peers = tracker_makers(ours), self._installed(tracker_makers(peers))
         results = self.once(lambda: race(ours | peers, clips))
         for name in ours:
             for peer in peers or [None]:
@@ -144,7 +144,8 @@ def peer_module(name):
     return pytest.importorskip(name, reason=f"the peer {name} is missing", exc_type=ImportError)
 
 
-def _makers(trackers):
+def tracker_makers(trackers):
+    """Functions that make a tracker, by name, from a list of names."""
     if isinstance(trackers, dict):
         return trackers
     return {n: DlibTracker if n == "dlib" else lambda n=n: open_tracker(n) for n in trackers}

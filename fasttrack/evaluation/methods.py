@@ -150,7 +150,8 @@ def _user_module(name: str) -> Any:
         return importlib.import_module(name)
     if not path.is_file():
         raise FileNotFoundError(f"no such file: {name}")
-    key = f"{path.stem}_{file_sha256(path)[:16]}"  # Two folders may each hold a tracker.py.
+    # Two folders may each hold a tracker.py, and one may change while a worker lives on.
+    key = f"{path.stem}_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]}"
     if key not in sys.modules:
         spec = importlib.util.spec_from_file_location(key, path)
         assert spec is not None and spec.loader is not None

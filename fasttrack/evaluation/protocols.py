@@ -136,7 +136,7 @@ def _got10k(clip: Clip, trajectory: Trajectory) -> _ClipScore:
 
 def _videocube(clip: Clip, trajectory: Trajectory) -> _ClipScore:
     """VideoCube and the STDChallenge: absent frames and those of a cut do not count."""
-    counted = ~(clip.absent | clip.shot_cuts)
+    counted = clip.counted
     xyxy = _shifted_inside(trajectory.xyxy, clip.frame_shape())[counted]
     truth = clip.xyxy[counted]
     score = _from_curves(

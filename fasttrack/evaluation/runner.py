@@ -44,6 +44,11 @@ class Trajectory:
         updates = np.empty(0) if self.seconds is None else self.seconds[self.seconds > 0][1:]
         return float(updates.sum() / len(updates)) if len(updates) else np.nan
 
+    def head(self, frame_count: int) -> Trajectory:
+        """The boxes of the first `frame_count` frames."""
+        rows = slice(frame_count)
+        return Trajectory(self.xyxy[rows], self.score[rows], self.visible[rows])
+
     def held_xyxy(self, first_xyxy: Floats) -> Floats:
         """The boxes, starting from `first_xyxy`, with the last one kept where there is none."""
         xyxy = self.xyxy.copy()

@@ -26,6 +26,7 @@ SCORE_LABELS = {
     "false_alarms": "False alarms",
     "restarts": "Restarts",
     "robust": "Robust",
+    "std": "STD",
     "map": "mAP",
     "ap50": "AP50",
     "gain": "Gain",

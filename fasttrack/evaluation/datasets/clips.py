@@ -108,6 +108,11 @@ class Clip(BaseClip):
         """(N,) where there is a true box."""
         return ~np.isnan(self.xyxy[:, 0])
 
+    @property
+    def counted(self) -> Bools:
+        """(N,) the frames that VideoCube and the STDChallenge score: not absent, not a cut."""
+        return ~(self.absent | self.shot_cuts)
+
     def frame_shape(self) -> tuple[int, int]:
         return self.known_shape or super().frame_shape()
 
@@ -137,11 +142,15 @@ class MultiClip(BaseClip):
         class_names: Names indexed by class id.
         distractors: For each row of `truth`, whether a box on it is dropped before identity
             scoring: MOTChallenge's static persons, reflections and the like.
+        frames_before: Frames in the dataset's earlier clips; ImageNet VID's results count on.
+        frames_in_dataset: Frames in all of its clips.
     """
 
     truth: BoxTable
     class_names: Sequence[str]
     distractors: Bools | None = None
+    frames_before: int = 0
+    frames_in_dataset: int = 0
 
     def head(self, frame_count: int | None) -> MultiClip:
         """The first `frame_count` frames as a clip."""

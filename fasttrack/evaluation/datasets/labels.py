@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fasttrack.core.arrays import Bools, Floats
+from fasttrack.core.arrays import Bools, Floats, Ints
 from fasttrack.io.box_files import read_boxes, read_rows
 
 # These count pixels from 1, in their labels and in their result files.
@@ -50,6 +50,20 @@ def read_flags(path: Path | None, frame_count: int) -> Bools:
     if len(odd := np.flatnonzero((values != 0) & (values != 1))):
         raise ValueError(f"{path}: the flag of frame {odd[0]} is {values[odd[0]]:g}, not 0 or 1")
     return values == 1
+
+
+def read_frame_numbers(path: Path) -> Ints:
+    """A list of zero-based frames, which may be empty."""
+    values = read_rows(path).ravel()
+    if len(odd := values[~((values >= 0) & (values < 2**53) & (values == np.round(values)))]):
+        raise ValueError(f"{path}: {odd[0]:g} is not a frame number")
+    return values.astype(np.int64)
+
+
+def read_mean(path: Path) -> float | None:
+    """The mean of a file's numbers, ``nan`` aside; None if it has none."""
+    values = read_rows(path)
+    return None if np.isnan(values).all() else float(np.nanmean(values))
 
 
 def read_lines(path: Path) -> list[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from fasttrack.evaluation.datasets import labels, multi, single
@@ -41,7 +43,13 @@ def load_dataset(path: str | os.PathLike[str], split: str | None = None) -> list
             " the layout of OTB, VOT, LaSOT, GOT-10k, VideoCube, MOTChallenge or ImageNet VID"
         )
     check_names(clips)
-    return clips
+    ends = list(accumulate(map(len, clips)))
+    return [
+        replace(clip, frames_before=end - len(clip), frames_in_dataset=ends[-1])
+        if isinstance(clip, MultiClip)
+        else clip
+        for clip, end in zip(clips, ends, strict=True)
+    ]
 
 
 def load_clips(path: str | os.PathLike[str], split: str | None = None) -> list[Clip]:
@@ -74,6 +82,10 @@ def _walk(folder: Path, split: str | None, depth: int) -> Iterator[AnyClip]:
         yield from loader(folder)
     elif "list.txt" in names:
         yield from _listed(folder / "list.txt")
+    elif split == "train" and names & set(LASOT_LISTS.values()) == {LASOT_LISTS["test"]}:
+        tested = set(labels.read_lines(folder / LASOT_LISTS["test"]))
+        for child in _children(folder, names):
+            yield from (clip for clip in _walk(child, None, depth - 1) if clip.name not in tested)
     elif splits := _splits(folder, names):
         yield from _chosen(folder, splits, split, depth)
     elif depth > 0:

@@ -157,8 +157,8 @@ def _with_attributes(clip: Clip, folder: Path) -> Clip:
         xyxy=np.where(absent[:, None], np.nan, clip.xyxy),
         absent=absent,
         shot_cuts=labels.read_flags(_attribute(folder, "shotcut"), len(clip)),
-        restart_frames=read_rows(restarts).ravel().astype(np.int64) if restarts else None,
-        frame_correlation=float(np.nanmean(read_rows(correlations))) if correlations else None,
+        restart_frames=labels.read_frame_numbers(restarts) if restarts else None,
+        frame_correlation=labels.read_mean(correlations) if correlations else None,
     )
 
 

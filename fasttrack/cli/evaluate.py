@@ -1,0 +1,225 @@
+"""`fasttrack evaluate`: trackers, pipelines or stored results against a labelled dataset."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from typer import Argument, Option
+
+from fasttrack.cli import options
+from fasttrack.cli.progress import progress_bar
+from fasttrack.evaluation.datasets import Clip, MultiClip, layouts, subsets
+from fasttrack.evaluation.experiment import Experiment
+from fasttrack.evaluation.pipelines import Pipeline
+from fasttrack.evaluation.plots import draw_plots
+from fasttrack.evaluation.protocols import PROTOCOLS, choose_protocol
+from fasttrack.evaluation.report import Report
+from fasttrack.evaluation.result_files import write_lines
+from fasttrack.evaluation.store import RunStore
+from fasttrack.keyframes.video_detector import VideoDetector
+
+Value = TypeVar("Value")
+
+_DATA, _ONE, _MANY = "Choosing clips", "One target a clip", "Many objects (every combination runs)"
+
+Trackers = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="One of ours (kcf, cpd, ...), of OpenCV's (opencv-csrt, ...), or your own class as"
+        " file.py:Class. Arguments follow commas: kcf,kernel=gaussian. May be repeated.",
+    ),
+]
+Results = Annotated[
+    list[Path] | None,
+    Option(metavar="FOLDER", help="Score one method's stored result files. May be repeated."),
+]
+Split = Annotated[
+    str,
+    Option(
+        help="train, val or test; held-out is the first of val, test and train with labels.",
+        rich_help_panel=_DATA,
+    ),
+]
+ClipNames = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME", help="Only this clip; * is wild. May be repeated.", rich_help_panel=_DATA
+    ),
+]
+Frames = Annotated[
+    int | None, Option(min=2, help="Only the first frames of each clip.", rich_help_panel=_DATA)
+]
+
+
+def _many(help_text: str) -> object:
+    return Option(metavar="NAME", help=f"{help_text} May be repeated.", rich_help_panel=_MANY)
+
+
+def evaluate(
+    datasets: Annotated[
+        list[Path],
+        Argument(help="OTB, VOT, LaSOT, GOT-10k, VideoCube, MOT, ImageNet VID or plain folders."),
+    ],
+    tracker: Trackers = None,
+    results: Results = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A folder for JSON, plots and result files. Reruns resume."),
+    ] = None,
+    by_clip: Annotated[bool, Option("--by-clip", help="Also print each clip's scores.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of the tables.")] = False,
+    split: Split = layouts.HELD_OUT,
+    clip: ClipNames = None,
+    frames: Frames = None,
+    std_challenge: Annotated[
+        bool,
+        Option(
+            "--std-challenge",
+            help="Only clips in which the target goes absent, scored as the STDChallenge.",
+            rich_help_panel=_ONE,
+        ),
+    ] = False,
+    protocol: Annotated[
+        str | None,
+        Option(help=f"Score by other rules: {', '.join(PROTOCOLS)}.", rich_help_panel=_ONE),
+    ] = None,
+    restart: Annotated[
+        bool, Option("--restart", help="Restart a failing tracker (R-OPE).", rich_help_panel=_ONE)
+    ] = False,
+    detector: Annotated[list[str] | None, _many("A name, a model file or file.py:name.")] = None,
+    scheduler: Annotated[list[str] | None, _many("fixed, heuristic, rl or a file.")] = None,
+    aggregator: Annotated[list[str] | None, _many("none, rule, lstm or a file.")] = None,
+    interval: Annotated[list[str] | None, _many("Longest keyframe gaps, as in 1,4,7,15.")] = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Also track backwards.", rich_help_panel=_MANY)
+    ] = False,
+    confidence: Annotated[
+        float, Option(min=0, max=1, help="Report boxes down to this.", rich_help_panel=_MANY)
+    ] = Pipeline.confidence,
+    baseline: Annotated[
+        bool, Option(help="Also run each detector on every frame.", rich_help_panel=_MANY)
+    ] = True,
+    jobs: options.Jobs = 1,
+    cluster: options.Cluster = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Run again, and replace what the output holds.")
+    ] = False,
+) -> None:
+    """Score trackers, detection pipelines or stored results as the dataset's own toolkit does."""
+    if results and frames:
+        raise ValueError("--frames cannot go with --results: stored files cover whole clips")
+    singles, multis = choose_clips(datasets, split, clip or [], frames)
+    stages = {"scheduler": scheduler, "aggregator": aggregator, "interval": interval}
+    if singles:
+        _refuse("one target a clip", {"detector": detector, "offline": offline, **stages})
+        singles = subsets.std_challenge(singles) if std_challenge else singles
+        protocol = choose_protocol(singles, protocol or ("videocube" if std_challenge else None))
+        _check_trackers(singles, tracker or [], results or [], restart)
+    else:
+        _refuse("many objects", {"std-challenge": std_challenge, "protocol": protocol})
+        _refuse("many objects", {"restart": restart})
+        wanted = detector or tracker or any(stages.values()) or not results
+        choices = {"detector": detector, "tracker": tracker, **stages}
+        pipelines = _pipelines(choices, offline, confidence, baseline) if wanted else []
+    if output is None and not all(one.is_labelled for one in [*singles, *multis]):
+        raise ValueError("this split's labels are withheld; give -o FOLDER to write result files")
+    with tempfile.TemporaryDirectory(prefix="fasttrack-") as scratch:
+        store = RunStore(output or Path(scratch), overwrite=overwrite)
+        experiment = Experiment(store, jobs, cluster, progress_bar)
+        if singles:
+            specs = _distinct(tracker or [])
+            report = experiment.trackers(
+                singles, specs, results or [], protocol=protocol, restart=restart
+            )
+        else:
+            report = experiment.pipelines(multis, pipelines, results or [])
+    for entry, one in product(report.entries if std_challenge else [], singles):
+        entry.scores.by_clip.get(one.name, {})["std"] = subsets.difficulty(one)
+    _publish(report, output, as_json, by_clip)
+
+
+def choose_clips(
+    datasets: Sequence[Path], split: str, names: Sequence[str], frames: int | None
+) -> tuple[list[Clip], list[MultiClip]]:
+    """The clips with one target and those with many objects; one of the lists is empty."""
+    clips = [clip for path in datasets for clip in layouts.load_dataset(path, split)]
+    layouts.check_names(clips)
+    clips = [clip.head(frames) for clip in subsets.named(clips, names)]
+    singles = [clip for clip in clips if isinstance(clip, Clip)]
+    multis = [clip for clip in clips if isinstance(clip, MultiClip)]
+    kinds = sorted({clip.layout for clip in clips})
+    if multis and len(kinds) > 1:
+        raise ValueError(f"these layouts cannot be scored together: {', '.join(kinds)}")
+    return singles, multis
+
+
+def raise_failures(report: Report) -> None:
+    """Print each run that failed, and end the command with an error if any did."""
+    if len(report.failures) == 1:
+        raise RuntimeError("{} failed on {}: {}".format(*report.failures[0]))
+    for failure in report.failures:
+        print("{} failed on {}: {}".format(*failure), file=sys.stderr)
+    if report.failures:
+        raise RuntimeError(f"{len(report.failures)} runs failed; their clips are not scored")
+
+
+def _refuse(kind: str, given: Mapping[str, object]) -> None:
+    for option, value in given.items():
+        if value:
+            raise ValueError(f"--{option} does not apply: this dataset labels {kind}")
+
+
+def _check_trackers(
+    clips: Sequence[Clip], specs: Sequence[str], stored: Sequence[Path], restart: bool
+) -> None:
+    if not specs and not stored:
+        raise ValueError("nothing to score; give --tracker NAME or --results FOLDER")
+    for clip in clips:
+        if restart and (clip.restart_frames is None or not clip.is_labelled):
+            raise ValueError(f"--restart needs labels and restart frames; {clip.name} lacks them")
+
+
+def _pipelines(
+    choices: Mapping[str, Sequence[str] | None], offline: bool, confidence: float, baseline: bool
+) -> list[Pipeline]:
+    """Every combination of the choices, with `VideoDetector`'s default for each one not made."""
+    defaults = inspect.signature(VideoDetector).parameters
+    chosen = {name: given or [str(defaults[name].default)] for name, given in choices.items()}
+    words = [word.strip() for text in chosen["interval"] for word in text.split(",")]
+    if not all(word.isdecimal() for word in words):
+        raise ValueError(f"--interval takes whole numbers, as in 1,4,7, got {','.join(words)!r}")
+    trackers = [name for name in chosen["tracker"] if name != "none"]
+    pipelines = []
+    for detector in chosen["detector"]:
+        if baseline or "none" in chosen["tracker"]:
+            pipelines.append(Pipeline(detector, confidence=confidence))
+        parts = product(trackers, chosen["scheduler"], chosen["aggregator"], map(int, words))
+        pipelines += [Pipeline(detector, *part, offline, confidence) for part in parts]
+    return _distinct(pipelines)
+
+
+def _distinct(values: Sequence[Value]) -> list[Value]:
+    return list(dict.fromkeys(values))
+
+
+def _publish(report: Report, output: Path | None, as_json: bool, by_clip: bool) -> None:
+    if text := report.json() if as_json else report.text(by_clip=by_clip):
+        print(text)
+    if output is not None:
+        write_lines(output / "report.json", [report.json()])
+        write_lines(output / "report.md", [report.text(by_clip=True)])
+        try:
+            draw_plots(report.entries, output)
+        except ImportError as error:
+            report.notes.append(f"No plots: {error}")
+        report.notes.append(f"Results are in {output}.")
+    for note in report.notes:
+        print(note, file=sys.stderr)
+    raise_failures(report)

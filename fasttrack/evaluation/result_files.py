@@ -1,0 +1,178 @@
+"""Single-object result files, written and read as each dataset's toolkit does."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from fasttrack.core.arrays import Floats
+from fasttrack.core.files import atomic_path
+from fasttrack.core.geometry import xyxy_to_xywh
+from fasttrack.evaluation.datasets import labels
+from fasttrack.evaluation.datasets.clips import BaseClip, Clip
+from fasttrack.evaluation.datasets.regions import read_regions
+from fasttrack.evaluation.datasets.single import TIGER1_ROWS, TIGER1_SKIPPED
+from fasttrack.evaluation.runner import Trajectory
+from fasttrack.io.box_files import read_boxes, read_rows
+
+# In our confidence files 0 means "not visible", so a visible target gets at least this.
+LEAST_CONFIDENCE = 1e-6
+# VOT experiments in which the toolkit restarts a tracker; their files cannot be scored as one run.
+_SUPERVISED = ("baseline", "realtime")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write a text file whole or not at all, making its folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as temporary:
+        temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def write_trajectory(folder: Path, clip: Clip, trajectory: Trajectory) -> None:
+    """Store one run under a tracker's `folder`, where the toolkit of the clip's layout looks."""
+    path = _result_path(folder, clip)
+    xywh = xyxy_to_xywh(trajectory.xyxy + labels.origin(clip.layout))
+    pattern = ",".join(["%.0f" if clip.layout == "videocube" else "%.4f"] * 4)
+    rows = [pattern % tuple(box) for box in xywh.tolist()]
+    confidence = np.fmax(trajectory.score, LEAST_CONFIDENCE) * trajectory.visible
+    scores = [f"{value:.6g}" for value in confidence.tolist()]
+    if clip.layout == "vot":
+        rows[0], scores[0] = "1", ""  # The code for initialisation, which has no confidence.
+    write_lines(path, rows)
+    write_lines(_confidence_path(path), scores)
+    if trajectory.seconds is not None:
+        times = (f"{seconds:.9f}" for seconds in trajectory.seconds.tolist())
+        write_lines(_time_path(path, clip), times)
+    if trajectory.restarts is None:
+        _restart_path(path).unlink(missing_ok=True)
+    else:
+        write_lines(_restart_path(path), map(str, trajectory.restarts))
+
+
+class ResultFiles:
+    """One method's result files: a folder of them in any toolkit's arrangement, or one file."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise FileNotFoundError(f"no such results: {self.path}")
+        self._is_file = self.path.is_file()
+        self._by_stem: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for folder, _, names in os.walk(self.path):
+            for name in sorted(names):
+                stem, _, suffix = name.rpartition(".")
+                if suffix.lower() in ("txt", "csv", "bin") and not stem.startswith(("init_", ".")):
+                    self._by_stem[_key(stem)].append((folder, name))
+
+    def find(self, clip: BaseClip) -> list[Path]:
+        """The clip's file, or one for each repetition."""
+        if self._is_file:
+            return [self.path]
+        name = _key(clip.name)
+        # GOT-10k's toolkit calls OTB's Human4-2 plain Human4, since Human4-1 is empty.
+        found = self._by_stem.get(name) or self._by_stem.get("human4" * (name == "human4_2"))
+        if not found:
+            prefix = r"(.+_)?" if clip.layout == "videocube" else ""
+            repetition = r"(_\d{1,3})?" if clip.layout == "videocube" else r"_\d{3}"
+            pattern = re.compile(prefix + re.escape(name) + repetition)
+            stems = (stem for stem in self._by_stem if name in stem and pattern.fullmatch(stem))
+            found = [file for stem in stems for file in self._by_stem[stem]]
+        paths = [Path(*file) for file in found]
+        if not paths:
+            raise ValueError(f"{self.path} has no results for {clip.name}, such as {clip.name}.txt")
+        if len({path.parent for path in paths}) > 1:
+            raise ValueError(
+                f"{self.path} has results for {clip.name} in several places ({paths[0]},"
+                f" {paths[-1]}); give the folder of one tracker and one experiment"
+            )
+        return paths
+
+    def trajectories(self, clip: Clip) -> list[Trajectory]:
+        """The clip's stored runs, one for each repetition."""
+        return [_read_trajectory(path, clip) for path in self.find(clip)]
+
+
+def _read_trajectory(path: Path, clip: Clip) -> Trajectory:
+    if clip.layout == "vot":
+        if path.parent.parent.name in _SUPERVISED:
+            raise ValueError(f"{path} is from an experiment with resets; give unsupervised results")
+        xyxy = read_regions(path)[0]
+    else:
+        xyxy = read_boxes(path) - labels.origin(clip.layout)
+    row_count = len(xyxy)
+    # GOT-10k's toolkit also tracks the frames of Tiger1 that OTB's leaves out.
+    skip = TIGER1_SKIPPED if (clip.name, row_count) == ("Tiger1", TIGER1_ROWS) else 0
+    if clip.layout != "otb":
+        skip = 0
+    if row_count - skip != len(clip):
+        raise ValueError(f"{path} has {row_count} rows, but {clip.name} has {len(clip)} frames")
+    visible = labels.has_area(xyxy)
+    score = visible * 1.0
+    if _confidence_path(path).is_file():
+        score = _read_values(_confidence_path(path), row_count)
+        visible &= score > 0
+    visible[0] = clip.visible[0]
+    restarts = None
+    if _restart_path(path).is_file():
+        restarts = tuple(labels.read_frame_numbers(_restart_path(path)).tolist())
+    seconds = _read_seconds(_time_path(path, clip))
+    return Trajectory(xyxy[skip:], score[skip:], visible[skip:], seconds, restarts)
+
+
+def _read_values(path: Path, count: int) -> Floats:
+    """A number a line. Unlike elsewhere a blank line counts, as VOT's way to say "none"."""
+    lines = labels.read_lines(path)
+    if len(lines) < count or any(lines[count:]):
+        raise ValueError(f"{path} has {len(lines)} lines, but its boxes have {count}")
+    values = np.zeros(count)
+    for index, line in enumerate(lines[:count]):
+        try:
+            values[index] = float(line or 0)
+        except ValueError:
+            raise ValueError(f"{path}, line {index + 1}: {line!r} is not a number") from None
+    return np.nan_to_num(values)
+
+
+def _read_seconds(path: Path) -> Floats | None:
+    if not path.is_file():
+        return None
+    rows = read_rows(path)  # GOT-10k's files have a column for each repetition.
+    return rows.sum(axis=1) / rows.shape[1] if rows.size else None
+
+
+def _result_path(folder: Path, clip: Clip) -> Path:
+    if clip.layout == "got10k":
+        return folder / clip.name / f"{clip.name}_001.txt"
+    if clip.layout == "vot":
+        experiment = "longterm" if clip.polygons is None else "unsupervised"
+        return folder / experiment / clip.name / f"{clip.name}_001.txt"
+    if clip.layout == "videocube":
+        split = clip.source.parent.parent.name
+        return folder / split / f"{folder.name}_{clip.name}_1.txt"
+    return folder / f"{clip.name}.txt"
+
+
+def _confidence_path(path: Path) -> Path:
+    return path.with_name(f"{path.stem}_confidence.value")
+
+
+def _restart_path(path: Path) -> Path:
+    return path.with_name(f"init_{path.name}")
+
+
+def _time_path(path: Path, clip: Clip) -> Path:
+    if clip.layout == "got10k":
+        return path.with_name(f"{clip.name}_time.txt")
+    if clip.layout == "vot":
+        return path.with_name(f"{path.stem}_time.value")
+    return path.parent / "times" / f"{path.stem}_time.txt"
+
+
+def _key(name: str) -> str:
+    """The same for Jogging-1, jogging.1 and Jogging_1."""
+    return name.casefold().replace("-", "_").replace(".", "_")
