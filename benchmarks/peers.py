@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from fasttrack.core.arrays import Floats, Image
 from fasttrack.core.detections import Detections
-from fasttrack.core.protocols import Detector, Tracker
 from fasttrack.core.extras import require
 from fasttrack.core.geometry import as_boxes
+from fasttrack.core.protocols import Detector, Tracker
 from fasttrack.core.track import Track
 
 

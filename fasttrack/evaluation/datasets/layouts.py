@@ -95,7 +95,7 @@ def _walk(folder: Path, split: str | None, depth: int) -> Iterator[AnyClip]:
 
 def _loader(folder: Path, names: set[str]) -> Loader | None:
     """The loader for a clip's folder, told by the files in it."""
-    if any(name.startswith("groundtruth_rect") for name in names):
+    if any(map(single.OTB_LABELS.fullmatch, names)):
         return single.load_otb
     if names & {"gt.txt", "seqinfo.ini"} or ("gt" in names and (folder / "gt/gt.txt").is_file()):
         return multi.load_mot

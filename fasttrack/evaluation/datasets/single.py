@@ -1,7 +1,10 @@
+# ruff: noqa: PTH208 - listing through pathlib would add a fifth to the time of scoring OTB.
 """Layouts with one target a clip: plain folders, OTB, LaSOT, GOT-10k, VideoCube and VOT."""
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +16,9 @@ from fasttrack.evaluation.datasets import labels
 from fasttrack.evaluation.datasets.clips import Clip
 from fasttrack.evaluation.datasets.regions import read_regions
 from fasttrack.io.box_files import read_rows
-from fasttrack.io.images import list_images
 from fasttrack.io.video import VideoReader
 
+OTB_LABELS = re.compile(r"groundtruth_rect(\.\d+)?\.txt")
 # OTB clips whose folders hold unlabelled images: after the labelled ones, or before David's.
 OTB_EXCERPTS = frozenset({"Diving", "Football1", "Freeman3", "Freeman4"})
 DAVID_SKIPPED = 299
@@ -34,20 +37,21 @@ def load_plain(folder: Path) -> list[Clip]:
 
 def load_otb(folder: Path) -> list[Clip]:
     """One clip for each ``groundtruth_rect*.txt`` that is not empty, as Human4's first is."""
-    paths = sorted(folder.glob("groundtruth_rect*.txt"))
+    paths = [folder / name for name in sorted(filter(OTB_LABELS.fullmatch, os.listdir(folder)))]
     clips = []
     for path in paths:
         if len(paths) > 1 and len(read_rows(path)) == 0:
             continue
-        target = path.stem.removeprefix("groundtruth_rect").lstrip("._")
+        target = path.name.removeprefix("groundtruth_rect").removesuffix("txt").strip(".")
         xyxy, skipped = labels.read_xyxy(path, "otb"), 0
         if folder.name == "Tiger1" and len(xyxy) == TIGER1_ROWS:
             xyxy, skipped = xyxy[TIGER1_SKIPPED:], TIGER1_SKIPPED
-        elif folder.name == "David" and _image_count(folder / "img") > len(xyxy):
+        elif folder.name == "David" and _file_count(folder / "img") >= DAVID_SKIPPED + len(xyxy):
             skipped = DAVID_SKIPPED
         name = f"{folder.name}-{target}" if target else folder.name
-        clip = _clip(name, "otb", folder, xyxy, np.zeros(len(xyxy), bool))
-        clips.append(replace(clip, first_frame=skipped, is_excerpt=folder.name in OTB_EXCERPTS))
+        part = {"first_frame": skipped, "is_excerpt": folder.name in OTB_EXCERPTS}
+        never = np.zeros(len(xyxy), bool)
+        clips.append(_clip(name, "otb", folder, xyxy, never, folder / "img", **part))
     return clips
 
 
@@ -126,8 +130,9 @@ def _clip(
     source: Path | None = None,
     **details: Any,
 ) -> Clip:
-    xyxy[absent | ~labels.has_area(xyxy)] = np.nan
-    if np.isnan(xyxy[:, 0]).all():
+    usable = labels.has_area(xyxy) & ~absent
+    xyxy[~usable] = np.nan
+    if not usable.any():
         raise ValueError(f"{name} in {folder} has no usable box; each row is x, y, width, height")
     return Clip(
         name=name,
@@ -169,8 +174,8 @@ def _attribute(folder: Path, kind: str) -> Path | None:
     return next((path for path in (folder / f"{kind}.txt", *above) if path.is_file()), None)
 
 
-def _image_count(folder: Path) -> int:
-    return len(list_images(folder)) if folder.is_dir() else 0
+def _file_count(folder: Path) -> int:
+    return len(os.listdir(folder)) if folder.is_dir() else 0
 
 
 def _shape(height: str, width: str, path: Path) -> tuple[int, int] | None:
