@@ -219,21 +219,30 @@ def test_writing_csv(compare, tmp_path, count):
     compare(f"write CSV, {count} boxes a frame", ours, {"supervision": with_supervision}, per=100)
 
 
-def test_jobs(compare, footage, shared, tmp_path, quick):
-    """Whole processes on two cores. The baseline has one job, and so one detector thread."""
-    if (os.cpu_count() or 1) < 2:
-        pytest.skip("needs two cores")
-    path, _, _ = footage("360p", 2 if quick else 40)
+@pytest.mark.parametrize(("detector", "times"), [("yolox-nano", 16), ("detr", 9)])
+def test_jobs(compare, footage, shared, tmp_path, quick, detector, times):
+    """Whole processes. One job already decodes on a second core, so it is timed both ways."""
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if len(cores) < 2:
+        pytest.skip("needs two cores and CPU affinity")
+    path, _, _ = footage("360p", 1 if quick else times)
     (tmp_path / "in").mkdir()
-    for number in range(4):
+    for number in range(2 if detector == "detr" else 4):
         (tmp_path / "in" / f"{number}.mp4").symlink_to(path)
-    model = shared / "models" / "yolox_nano_reexport.onnx"
+    model = detector if detector == "detr" else shared / "models" / "yolox_nano_reexport.onnx"
     words = ["detect", tmp_path / "in", "--detector", model, "-o", tmp_path / "out", "--overwrite"]
+    process("-m", "fasttrack", *words, "--stop", 1)  # Converts and caches the model.
 
-    def seconds(jobs):
-        started = time.perf_counter()
-        process("-m", "fasttrack", *words, "--jobs", jobs)
-        return time.perf_counter() - started
+    def seconds(jobs, core_count):
+        os.sched_setaffinity(0, cores[:core_count])
+        try:
+            started = time.perf_counter()
+            process("-m", "fasttrack", *words, "--jobs", jobs)
+            return time.perf_counter() - started
+        finally:
+            os.sched_setaffinity(0, cores)
 
-    one, two = compare.once(lambda: (seconds(1), seconds(2)))
-    compare.record("detect --jobs 2, 4 videos", two, {"--jobs 1": one})
+    one, two = compare.once(lambda: (seconds(1, 2), seconds(2, 2)))
+    compare.record(f"detect --jobs 2, {detector}", two, {"one job on two cores": one})
+    if detector != "detr":  # Beside DETR, decoding is too little to matter.
+        compare.record(f"detect --jobs 2, {detector}", two, {"one job on one core": seconds(1, 1)})

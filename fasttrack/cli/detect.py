@@ -71,8 +71,8 @@ def detect(
         bool | None,
         Option(
             "--offline/--online",
-            help="Also track backwards from the next keyframe. The default for files, unless --realtime"
-            " or --fps is given.",
+            help="Also track backwards from the next keyframe. The default for files, unless"
+            " --realtime or --fps is given.",
         ),
     ] = None,
     realtime: Annotated[

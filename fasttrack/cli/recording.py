@@ -81,7 +81,7 @@ def record(
     """
     run, began = Recording(), perf_counter()
     writer = ResultWriter(outputs, fps=reader.fps, overwrite=True)
-    index = None
+    index, reader.waited_seconds = None, 0.0
     try:
         with writer, closing(results), ExitStack() as stack:
             window = stack.enter_context(closing(Window())) if show else None

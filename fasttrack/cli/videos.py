@@ -82,7 +82,7 @@ def _files_written(task: Task) -> set[Path]:
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() or not (path.suffix or path.exists())
+    return path.is_dir() or not (path.suffix or path.exists() or path.name == "-")
 
 
 def _expand(source: str, per_video: bool) -> list[Task]:

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fasttrack.core.arrays import Bools, Floats, Ints
 from fasttrack.core.geometry import cxcywh_to_xyxy, xywh_to_xyxy
@@ -102,7 +103,7 @@ class Table:
             f"{self.path} needs a header with x,y,w,h or x1,y1,x2,y2 or cx,cy,w,h, has {self.names}"
         )
 
-    def require(self, holds: Bools | Sequence[bool], fault: str) -> None:
+    def require(self, holds: ArrayLike, fault: str) -> None:
         """Raise for the first row where `holds` is false."""
         if not np.all(holds):
             row = int(np.argmin(holds))

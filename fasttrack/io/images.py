@@ -17,6 +17,8 @@ from fasttrack.core.frames import to_bgr8
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+# Named, because for some others Pillow starts an outside program, whatever the file is called.
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF")
 # Pillow's default of 75 blurs thin lines and small text.
 JPEG_QUALITY = 92
 IMAGE_SUFFIXES = frozenset(
@@ -47,15 +49,17 @@ def read_image(path: str | os.PathLike[str], *, unchanged: bool = False) -> NDAr
     With `unchanged`, transparency is kept as a fourth channel and a 16-bit gray
     image stays (H, W) uint16.
     """
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     with Path(path).open("rb") as file:
         try:
-            image = Image.open(file)
+            image = Image.open(file, formats=_FORMATS)
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-        except Image.UnidentifiedImageError:
-            raise ValueError(f"{path} is not an image in a known format") from None
+        except UnidentifiedImageError:
+            raise ValueError(
+                f"{path} is not an image of a known kind ({', '.join(_FORMATS)})"
+            ) from None
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise ValueError(f"cannot read the image {path}: {error}") from error
         return _to_array(image, unchanged)

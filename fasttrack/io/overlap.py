@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 # Enough to ride out a slow frame; each one in flight is 6 MB at 1080p.
-FRAMES_IN_FLIGHT = 4
+FRAMES_IN_FLIGHT = 3
 
 
 def read_ahead(

@@ -25,8 +25,8 @@ Source = str | int | os.PathLike[str]
 
 # For image folders and raw streams, which state no rate.
 DEFAULT_FPS = 30.0
-# Decoded frames held while reading backwards: 32 at 1080p. Less means more repeated decoding.
-BACKWARD_BUFFER_BYTES = 100_000_000
+# Decoded frames held while reading backwards: 20 at 1080p. Less means more repeated decoding.
+BACKWARD_BUFFER_BYTES = 64_000_000
 
 
 class TimedFrame(NamedTuple):

@@ -238,5 +238,5 @@ def test_decoding_runs_ahead_of_the_caller(clip, monkeypatch):
     monkeypatch.setattr(decoder.Decoder, "to_bgr", lambda *a: converted.release() or to_bgr(*a))
     frames = read_frames(clip)
     next(frames)
-    assert all(converted.acquire(timeout=10) for _ in range(4))
+    assert all(converted.acquire(timeout=10) for _ in range(3))
     frames.close()
