@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 import typer
 
+from fasttrack.io import USER_ERRORS
+
 COMMANDS = {
     "demo": "Run detect on a sample clip.",
     "detect": "Find, label and follow every object in videos.",
@@ -22,9 +24,6 @@ COMMANDS = {
     "turing": "Run the Visual Turing Test for trackers.",
     "info": "Show the version, CPU and models, or describe a video.",
 }
-
-# What bad input, a bad setting or a missing extra raises. Anything else is our bug.
-USER_ERRORS = (ValueError, OSError, RuntimeError, ImportError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,6 +19,8 @@ from fasttrack.cli.progress import progress_bar
 from fasttrack.cli.recording import WatchedReader, count, record
 from fasttrack.cli.videos import NAME, Task, as_patterns, plan, unfinished
 from fasttrack.detectors import DETECTOR_NAMES
+from fasttrack.io import USER_ERRORS
+from fasttrack.io.batch import run_batch
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 from fasttrack.io.results import FrameResult
 from fasttrack.io.video import source_name
@@ -50,6 +52,13 @@ class Settings:
     source_fps: float | None = None
     show: bool = False
     bar: bool = True
+
+
+@dataclass(frozen=True)
+class _SetupFault:
+    """A bad option or model, which would fail every video, so it ends the whole run."""
+
+    message: str
 
 
 def detect(
@@ -116,37 +125,50 @@ def detect(
             _detect_many(settings, tasks, overwrite, jobs, cluster)
         else:
             check_outputs(patterns, [tasks[0].source], overwrite, suffixes=RESULT_SUFFIXES)
-            print(detect_one(settings, tasks[0]))
+            print(_line(_detect_one(settings, tasks[0])))
     finally:
         _idle.cache_clear()
     if not patterns and not show:
         print("nothing was saved; add -o out.mp4 or -o out.csv", file=sys.stderr)
 
 
-def detect_one(settings: Settings, task: Task) -> str:
+def _detect_one(settings: Settings, task: Task) -> str | _SetupFault:
     """Write one video's outputs and return its closing line."""
     reader = WatchedReader(task.source, settings.start, settings.stop, fps=settings.source_fps)
     with closing(reader):
         idle = _idle(settings.detector)
-        video = idle.pop() if idle else VideoDetector(**dict(settings.detector))
-        video.reset()
-        if settings.files_offline:
-            video.offline = not reader.is_live
-        census = _Census()
         try:
-            run = record(
-                video.process(reader),
-                reader,
-                task.outputs,
-                census.add,
-                total=reader.frame_count,
-                show=settings.show,
-                bar=settings.bar,
-            )
-            keyframes = f"{video.keyframe_count / max(run.frames, 1):.0%} keyframes"
-            return run.closing_line([keyframes, census.describe()], video.stage_seconds)
+            video = idle.pop() if idle else VideoDetector(**dict(settings.detector))
+        except USER_ERRORS as error:
+            return _SetupFault(str(error))
+        try:
+            return _run(video, reader, settings, task)
         finally:
             idle.append(video)
+
+
+def _run(video: VideoDetector, reader: WatchedReader, settings: Settings, task: Task) -> str:
+    video.reset()
+    if settings.files_offline:
+        video.offline = not reader.is_live
+    census = _Census()
+    run = record(
+        video.process(reader),
+        reader,
+        task.outputs,
+        census.add,
+        total=reader.frame_count,
+        show=settings.show,
+        bar=settings.bar,
+    )
+    keyframes = f"{video.keyframe_count / max(run.frames, 1):.0%} keyframes"
+    return run.closing_line([keyframes, census.describe()], video.stage_seconds)
+
+
+def _line(result: str | _SetupFault | None) -> str | None:
+    if isinstance(result, _SetupFault):
+        raise ValueError(result.message)
+    return result
 
 
 @lru_cache(maxsize=1)
@@ -162,23 +184,17 @@ def _detect_many(
     jobs: int,
     cluster: str | None,
 ) -> None:
-    from fasttrack.io.batch import run_batch
-
     if settings.show and (jobs > 1 or cluster):
         raise ValueError("--show cannot be combined with --jobs or --cluster")
     todo = unfinished(tasks, overwrite)
     skipped, failed = len(tasks) - len(todo), 0
-    if todo:  # A bad option fails here, once, and a model is downloaded once.
-        _idle(settings.detector).append(VideoDetector(**dict(settings.detector)))
     if cluster:
         todo = [
             replace(t, source=_absolute(t.source), outputs=tuple(p.absolute() for p in t.outputs))
             for t in todo
         ]
     in_workers = bool(cluster) or min(jobs, len(todo)) > 1
-    if in_workers:
-        _idle.cache_clear()
-    work = partial(detect_one, replace(settings, bar=not in_workers))
+    work = partial(_detect_one, replace(settings, bar=not in_workers))
     with (
         closing(run_batch(work, todo, jobs=jobs, cluster=cluster)) as outcomes,
         progress_bar("videos", len(todo), enabled=in_workers) as advance,
@@ -186,7 +202,7 @@ def _detect_many(
         for outcome in outcomes:
             name = source_name(outcome.item.source)
             if outcome.error is None:
-                print(f"{name}: {outcome.result}", flush=True)
+                print(f"{name}: {_line(outcome.result)}", flush=True)
             else:
                 print(f"{name} failed: {outcome.error}", file=sys.stderr)
                 failed += 1

@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 
 from fasttrack.core.extras import require
 from fasttrack.core.settings import thread_count
+from fasttrack.io import USER_ERRORS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,7 +62,7 @@ def run_batch(
 def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | None, str | None]:
     try:
         return function(item), None
-    except (ValueError, OSError, RuntimeError, ImportError) as error:
+    except USER_ERRORS as error:
         return None, str(error)
     except Exception as error:
         return None, f"{type(error).__name__}: {error}"

@@ -115,6 +115,10 @@ def test_many_videos_and_a_rerun(detect, folder, red):
     assert "3 videos done" in detect(folder, "-o", "out", "--stop", "3", "--overwrite").out
 
 
+def test_a_bad_option_ends_a_batch_at_once(detect, folder):
+    assert detect(folder, "--classes", "unicorn", status=1).err.count("\n") == 1
+
+
 def test_outputs_inside_the_input_folder_are_not_inputs(detect, folder):
     Path("in/bad.mp4").unlink()
     words = [folder, "-o", "in/{name}-boxes.mp4", "--stop", "2"]

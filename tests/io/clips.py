@@ -9,7 +9,7 @@ from tests.scenes import Scene, texture
 
 
 def write_video(
-    path, frames, *, fps=30, codec="libx264", pix_fmt="yuv420p", times=None, rotation=None,
+    path, frames, *, fps=30, codec="libx264", pix_fmt="yuv420p", times=None,
     options=None, container_options=None,
 ):  # fmt: skip
     """Encode BGR frames, with B-frames and a keyframe every 12 unless `options` say otherwise."""
@@ -19,8 +19,6 @@ def write_video(
         stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation is not None:
-            stream.set_display_rotation(*rotation)
         for index, frame in enumerate(frames):
             if index == 0:
                 stream.height, stream.width = frame.shape[:2]

@@ -1,5 +1,6 @@
 import functools
 import http.server
+import struct
 import threading
 
 import av
@@ -90,11 +91,21 @@ def test_variable_frame_rate(tmp_path):
     assert [step.time for step in VideoReader(path, 0, 3, fps=10)] == pytest.approx([0, 0.1, 0.2])
 
 
-@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
-def test_a_rotation_flag_turns_frames_upright(tmp_path, degrees):
-    path = write_video(tmp_path / "phone.mp4", FRAMES[:3], rotation=(degrees,))
-    for frame, stored in zip(read_frames(path), FRAMES[:3], strict=True):
-        assert difference(frame, np.rot90(stored, degrees // 90)) < 5
+@pytest.mark.parametrize(
+    "matrix",
+    [(1, 0, 0, 1), (-1, 0, 0, -1), (-1, 0, 0, 1), (1, 0, 0, -1)]
+    + [(0, b, c, 0) for b in (1, -1) for c in (1, -1)],
+)
+def test_a_rotation_flag_turns_frames_upright(tmp_path, matrix):
+    """MP4's track matrix shows the stored pixel (p, q) at (a p + c q, b p + d q)."""
+    a, b, c, d = matrix
+    data = bytearray(write_video(tmp_path / "phone.mp4", FRAMES[:3]).read_bytes())
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, *(n << 16 for n in (a, b, 0, c, d)))
+    (tmp_path / "phone.mp4").write_bytes(data)
+    q, p = np.indices(FRAMES[0].shape[:2])
+    x, y = a * p + c * q, b * p + d * q
+    for frame, stored in zip(read_frames(tmp_path / "phone.mp4"), FRAMES[:3], strict=True):
+        assert difference(frame[y - y.min(), x - x.min()], stored) < 5
 
 
 @pytest.mark.parametrize("pix_fmt", ["yuv420p10le", "yuv444p", "yuvj420p"])
