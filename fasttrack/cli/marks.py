@@ -57,11 +57,9 @@ def read_marks(path: Path, default_frame: int) -> list[NamedBox]:
     frames = table.integers("frame") if table.has("frame") else np.full(len(table), default_frame)
     table.require(frames >= 0, "frame numbers start at 0")
     column = next((name for name in ("id", "name") if table.has(name)), None)
-    if len(set(frames.tolist())) > 1 and column is None:
-        raise ValueError(
-            f"{path} marks several frames, so it needs an id column to tell objects apart"
-        )
     names = table.text(column) if column else [""] * len(table)
+    if len(set(frames.tolist())) > 1:
+        table.require(list(map(bool, names)), "marks on several frames each need an id")
     return [NamedBox(*row) for row in zip(names, frames.tolist(), xyxy, strict=True)]
 
 

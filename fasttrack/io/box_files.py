@@ -136,13 +136,15 @@ def read_table(path: str | os.PathLike[str], *, ragged: bool = False) -> Table:
     the last is the header and the others are titles. `ragged` pads short rows with `nan`.
     """
     header: list[str] = []
+    header_delimiter = " "
     rows: list[list[str]] = []
     lines: list[int] = []
     empty_lines: list[int] = []
     for number, line in enumerate(_read_text(path).split("\n"), 1):
         if not line.strip():
             continue
-        cells = _split(line, f"{path}, line {number}")
+        delimiter = _delimiter(line, header_delimiter)
+        cells = _split(line, delimiter, f"{path}, line {number}")
         if not cells:
             empty_lines.append(number)
         elif _is_comment(cells, header):
@@ -151,7 +153,7 @@ def read_table(path: str | os.PathLike[str], *, ragged: bool = False) -> Table:
             rows.append(cells)
             lines.append(number)
         else:
-            header = cells
+            header, header_delimiter = cells, delimiter
     if header and not rows and not set(map(_column_name, header)) & set(_SYNONYMS):
         raise ValueError(
             f"{path} has no rows of numbers; its last line is {' '.join(header)[:80]!r}"
@@ -244,17 +246,21 @@ def _by_position(table: Table) -> Table:
     return table
 
 
-def _split(line: str, place: str) -> list[str]:
-    """The cells of a line, without the empty ones that spreadsheets add at its end."""
-    bare = re.sub(r'"[^"]*"', "", line).strip(" ")
+def _delimiter(line: str, of_header: str) -> str:
+    """The header's if the line has it, since text in a row may hold any of the others."""
+    bare = re.sub(r'"[^"]*"', "x", line).strip()
+    if of_header != " " and bare.count(of_header) > 2:
+        return of_header
     if ";" in bare:
-        delimiter = ";"
-    elif "\t" in bare.strip() and ",\t" not in bare:
-        delimiter = "\t"
-    elif "," in bare:
-        delimiter = ","
-    else:
-        delimiter, line = " ", line.strip()
+        return ";"
+    if "\t" in bare and ",\t" not in bare:
+        return "\t"
+    return "," if "," in bare else " "
+
+
+def _split(line: str, delimiter: str, place: str) -> list[str]:
+    """The cells of a line, without the empty ones that spreadsheets add at its end."""
+    line = line.strip() if delimiter == " " else line
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:

@@ -215,7 +215,6 @@ def _upright_graph(frame: VideoFrame) -> av.filter.Graph | None:
     if filters is None:
         return None
     graph = av.filter.Graph()
-    graph.threads = 1
     size = f"{frame.width}x{frame.height}"
     source = graph.add("buffer", video_size=size, pix_fmt=frame.format.name, time_base="1/1000")
     nodes = [graph.add(name, arguments) for name, arguments in filters]
@@ -247,6 +246,8 @@ def _declared_seconds(container: InputContainer, stream: VideoStream) -> float:
     kind = container.format.name.split(",")[0]
     if kind == "avi":
         return float(stream.frames * (stream.time_base or 0))
-    if kind in ("mov", "matroska", "flv"):
+    if kind == "mov":  # The whole file's length may be that of a chapter track.
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    if kind in ("matroska", "flv"):
         return (container.duration or 0) / av.time_base
     return 0.0
