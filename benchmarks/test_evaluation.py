@@ -4,6 +4,7 @@ import contextlib
 import io
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -112,3 +113,20 @@ def test_map_for_each_detection(compare, count):
         lambda: class_average_precisions(found, truth, small_object_rule=True),
         per=count,
     )
+
+
+@pytest.mark.slow
+def test_two_jobs(compare, suite):
+    """With a tracker slow enough that decoding, which has a thread of its own, does not matter."""
+    peer_module("cv2.legacy")
+    clips = suite("cuts")
+    words = ["-m", "fasttrack", "evaluate", clips[0].source.parents[1], "--tracker", "opencv-csrt"]
+
+    def seconds(jobs):
+        command = [sys.executable, *words, "--frames", str(min(len(clips[0]), 100)), "-j", jobs]
+        started = time.perf_counter()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started
+
+    two = compare.once(lambda: seconds("2"))
+    compare.record("fasttrack evaluate --jobs 2", two, {"--jobs 1": seconds("1")})

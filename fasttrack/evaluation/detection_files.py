@@ -16,14 +16,16 @@ from fasttrack.io.box_files import read_rows
 from fasttrack.io.results import mot_lines
 
 
-def write_detections(folder: Path, clip: MultiClip, found: BoxTable) -> None:
+def write_detections(folder: Path, clip: MultiClip, found: BoxTable) -> Path:
     """Store a clip's boxes as ``data/<clip>.txt``, which is where TrackEval looks."""
     if clip.layout == "vid":
         lines = _vid_lines(clip, found)
     else:
         frames = enumerate(found.to_frames(len(clip)))
         lines = "".join(mot_lines(index, boxes) for index, boxes in frames).splitlines()
-    write_lines(folder / "data" / f"{clip.name}.txt", lines)
+    path = folder / "data" / f"{clip.name}.txt"
+    write_lines(path, lines)
+    return path
 
 
 def join_vid_files(folder: Path, clips: Sequence[MultiClip]) -> None:

@@ -88,8 +88,8 @@ class Experiment:
         report = Report(len(clips))
         report.note_resumed(len(specs) * len(clips) - len(tasks))
         for task, trajectory in self._run(_track, tasks, report):
-            write_trajectory(self.store.folder / task.name, task.clip, trajectory)
-            self.store.finish(task.name, task.clip, stamps[task.name])
+            path = write_trajectory(self.store.folder / task.name, task.clip, trajectory)
+            self.store.finish(task.name, task.clip, stamps[task.name], path)
         if clips := _scorable(clips, report):
             ours = {name: ResultFiles(self.store.folder / name) for name in names}
             for name, files in (ours | others).items():
@@ -111,10 +111,9 @@ class Experiment:
         report.note_resumed(len(pipelines) * len(clips) - sum(len(t.pipelines) for t in tasks))
         for task, results in self._run(_detect, tasks, report):
             for pipeline, (found, measured) in zip(task.pipelines, results, strict=True):
-                detection_files.write_detections(
-                    self.store.folder / pipeline.name, task.clip, found
-                )
-                self.store.finish(pipeline.name, task.clip, stamps[pipeline.name], measured)
+                name = pipeline.name
+                path = detection_files.write_detections(self.store.folder / name, task.clip, found)
+                self.store.finish(name, task.clip, stamps[name], path, measured)
         if clips := _scorable(clips, report):
             identities = clips[0].layout == "mot" and _has_trackeval(report)
             report.entries += [self._score(one, clips, identities) for one in pipelines]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from fasttrack.core.extras import require
 from fasttrack.core.files import atomic_path
 from fasttrack.evaluation.report import Entry
-from fasttrack.evaluation.scores import SCORE_LABELS
+from fasttrack.evaluation.scores import SCORE_LABELS, Scores
 
 # For each curve: its title, its axes, and the scores of which the first present is in the legend.
 _CURVES = {
@@ -28,6 +28,7 @@ _CURVES = {
 _HEADLINE_SCORES = ("success", "ao", "map", "ap50", "auc")
 _LINE_STYLES = ("-", "--", ":", "-.")
 _COLOUR_COUNT = 10
+_WIDE = (8.0, 4.8)
 
 
 @contextmanager
@@ -74,32 +75,48 @@ def _draw_curves(entries: Sequence[Entry], name: str, path: Path) -> None:
 
 def _draw_speeds(entries: Sequence[Entry], score: str, path: Path) -> None:
     labels = {"xlabel": "Frames a second", "ylabel": SCORE_LABELS.get(score, score)}
-    with figure(path, title="Accuracy against speed", **labels) as axes:
-        for index, entry in enumerate(entries):
-            point = (1000 / entry.scores["ms"], entry.scores[score])
-            axes.plot(*point, marker="o", **_style(index))
-            _annotate(axes, entry.name, point)
+    with figure(path, _WIDE, title="Accuracy against speed", **labels) as axes:
+        if "Detector" in entries[0].columns:
+            _draw_systems(axes, entries, lambda scores: (1000 / scores["ms"], scores[score]))
+        else:
+            for index, entry in enumerate(entries):
+                point = (1000 / entry.scores["ms"], entry.scores[score])
+                axes.plot(*point, marker="o", **_style(index))
+                _annotate(axes, entry.name, point)
         _log_x(axes)
         axes.margins(0.15)
 
 
 def _draw_tradeoff(entries: Sequence[Entry], path: Path) -> None:
-    """A line for each system through its intervals, as in Yao et al.'s figures."""
-    systems = defaultdict(list)
-    for entry in sorted(entries, key=lambda entry: int(entry.columns["Interval"])):
-        name = " + ".join(value for key, value in entry.columns.items() if key != "Interval")
-        systems[name].append(entry)
+    """As in Yao et al.'s figures."""
     accuracy = "mAP" if "map" in entries[0].scores.overall else "AP50"
     labels = {"xlabel": "Speed-up over the detector alone", "ylabel": f"{accuracy} gain (points)"}
-    with figure(path, (7.2, 5.2), title="Gain against speed-up, by interval", **labels) as axes:
+    with figure(path, _WIDE, title="Gain against speed-up, by interval", **labels) as axes:
         axes.axhline(0, color="grey", linewidth=0.8)
-        lines = []
-        for index, group in enumerate(systems.values()):
-            points = [(entry.scores["speed_up"], 100 * entry.scores["gain"]) for entry in group]
-            lines += axes.plot(*zip(*points, strict=True), marker="o", **_style(index))
-            for entry, point in zip(group, points, strict=True):
-                _annotate(axes, entry.columns["Interval"], point, color=lines[-1].get_color())
-        axes.legend(lines, list(systems), fontsize="small")
+        _draw_systems(axes, entries, lambda scores: (scores["speed_up"], 100 * scores["gain"]))
+
+
+def _draw_systems(
+    axes: Any, entries: Sequence[Entry], place: Callable[[Scores], tuple[float, float]]
+) -> None:
+    """A line through each pipeline's intervals. What all of them share heads the legend."""
+    parts = [{k: v for k, v in entry.columns.items() if k != "Interval"} for entry in entries]
+    whole = [part for part in parts if "Tracker" in part] or parts
+    shared = {k: v for k, v in whole[0].items() if all(p.get(k, v) == v for p in parts)}
+    systems = defaultdict(list)
+    for entry, part in zip(entries, parts, strict=True):
+        words = [value for key, value in part.items() if key not in shared]
+        systems[" + ".join(words if "Tracker" in part else [*words, "no tracker"])].append(entry)
+    lines = []
+    for index, group in enumerate(systems.values()):
+        group.sort(key=lambda entry: int(entry.columns.get("Interval", 1)))
+        points = [place(entry.scores) for entry in group]
+        lines += axes.plot(*zip(*points, strict=True), marker="o", **_style(index))
+        for entry, point in zip(group, points, strict=True):
+            _annotate(axes, entry.columns.get("Interval", ""), point, lines[-1].get_color())
+    names = [name or "keyframes" for name in systems]
+    style = {"loc": "outside right upper", "fontsize": "small", "title_fontsize": "small"}
+    axes.figure.legend(lines, names, title="\n".join(shared.values()), **style)
 
 
 def _log_x(axes: Any) -> None:

@@ -33,8 +33,8 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def write_trajectory(folder: Path, clip: Clip, trajectory: Trajectory) -> None:
-    """Store one run under a tracker's `folder`, where the toolkit of the clip's layout looks."""
+def write_trajectory(folder: Path, clip: Clip, trajectory: Trajectory) -> Path:
+    """Store one run under a tracker's `folder`, where its toolkit looks; return the box file."""
     path = _result_path(folder, clip)
     xywh = xyxy_to_xywh(trajectory.xyxy + labels.origin(clip.layout))
     pattern = ",".join(["%.0f" if clip.layout == "videocube" else "%.4f"] * 4)
@@ -52,6 +52,7 @@ def write_trajectory(folder: Path, clip: Clip, trajectory: Trajectory) -> None:
         _restart_path(path).unlink(missing_ok=True)
     else:
         write_lines(_restart_path(path), map(str, trajectory.restarts))
+    return path
 
 
 class ResultFiles:
@@ -63,11 +64,14 @@ class ResultFiles:
             raise FileNotFoundError(f"no such results: {self.path}")
         self._is_file = self.path.is_file()
         self._by_stem: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._repetitions: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for folder, _, names in os.walk(self.path):
             for name in sorted(names):
                 stem, _, suffix = name.rpartition(".")
                 if suffix.lower() in ("txt", "csv", "bin") and not stem.startswith(("init_", ".")):
                     self._by_stem[_key(stem)].append((folder, name))
+                    if stem[-4:-3] == "_" and stem[-3:].isdecimal():
+                        self._repetitions[_key(stem[:-4])].append((folder, name))
 
     def find(self, clip: BaseClip) -> list[Path]:
         """The clip's file, or one for each repetition."""
@@ -76,11 +80,10 @@ class ResultFiles:
         name = _key(clip.name)
         # GOT-10k's toolkit calls OTB's Human4-2 plain Human4, since Human4-1 is empty.
         found = self._by_stem.get(name) or self._by_stem.get("human4" * (name == "human4_2"))
-        if not found:
-            prefix = r"(.+_)?" if clip.layout == "videocube" else ""
-            repetition = r"(_\d{1,3})?" if clip.layout == "videocube" else r"_\d{3}"
-            pattern = re.compile(prefix + re.escape(name) + repetition)
-            stems = (stem for stem in self._by_stem if name in stem and pattern.fullmatch(stem))
+        found = found or self._repetitions.get(name, [])
+        if not found and clip.layout == "videocube":
+            pattern = re.compile(rf".+_{re.escape(name)}(_\d)?")  # Tracker, clip, repetition.
+            stems = filter(pattern.fullmatch, self._by_stem)
             found = [file for stem in stems for file in self._by_stem[stem]]
         paths = [Path(*file) for file in found]
         if not paths:
@@ -105,14 +108,11 @@ def _read_trajectory(path: Path, clip: Clip) -> Trajectory:
     else:
         xyxy = read_boxes(path) - labels.origin(clip.layout)
     row_count = len(xyxy)
-    # GOT-10k's toolkit also tracks the frames of Tiger1 that OTB's leaves out.
-    skip = TIGER1_SKIPPED if (clip.name, row_count) == ("Tiger1", TIGER1_ROWS) else 0
-    if clip.layout != "otb":
-        skip = 0
-    if row_count - skip != len(clip):
+    rows = _scored_rows(clip, row_count)
+    if len(range(row_count)[rows]) != len(clip):
         raise ValueError(f"{path} has {row_count} rows, but {clip.name} has {len(clip)} frames")
     visible = labels.has_area(xyxy)
-    score = visible * 1.0
+    score = visible.astype(float)
     if _confidence_path(path).is_file():
         score = _read_values(_confidence_path(path), row_count)
         visible &= score > 0
@@ -121,7 +121,14 @@ def _read_trajectory(path: Path, clip: Clip) -> Trajectory:
     if _restart_path(path).is_file():
         restarts = tuple(labels.read_frame_numbers(_restart_path(path)).tolist())
     seconds = _read_seconds(_time_path(path, clip))
-    return Trajectory(xyxy[skip:], score[skip:], visible[skip:], seconds, restarts)
+    return Trajectory(xyxy[rows], score[rows], visible[rows], seconds, restarts)
+
+
+def _scored_rows(clip: Clip, row_count: int) -> slice:
+    """All rows, but for two clips whose published results are longer than their labels."""
+    if (clip.layout, clip.name, row_count) == ("otb", "Tiger1", TIGER1_ROWS):
+        return slice(TIGER1_SKIPPED, None)
+    return slice(len(clip) if (clip.layout, clip.name) == ("lasot", "monkey-17") else None)
 
 
 def _read_values(path: Path, count: int) -> Floats:

@@ -35,14 +35,12 @@ class RunStore:
     def is_finished(self, method: str, clip: Clip | MultiClip, settings: str) -> bool:
         """Whether `method` has run on `clip` with these settings. If not, its place is cleared."""
         results, receipt = self.folder / method, self._receipt(method, clip)
-        if not results.exists():
-            for stale in receipt.parent.glob("*.json"):  # Deleting results asks for a new run.
-                stale.unlink()
-        elif not receipt.parent.is_dir() and any(results.iterdir()):
+        if not receipt.parent.is_dir() and any(results.glob("*")):
             self._protect(results, "was not written by fasttrack evaluate")
         receipt.parent.mkdir(exist_ok=True)
-        if receipt.exists() and not self._overwrite:
-            if self._read(receipt).get("stamp") == _stamp(clip, settings):
+        record = self._read(receipt) if receipt.exists() and not self._overwrite else None
+        if record and (self.folder / record["file"]).exists():  # Deleting it asks for a new run.
+            if record["stamp"] == _stamp(clip, settings):
                 return True
             self._protect(results, f"holds a run on {clip.name} with other code, labels or options")
         receipt.unlink(missing_ok=True)
@@ -53,10 +51,16 @@ class RunStore:
         method: str,
         clip: Clip | MultiClip,
         settings: str,
+        result_file: Path,
         measured: Mapping[str, float] | None = None,
     ) -> None:
         """Note that the result files are complete, with any figures that they do not hold."""
-        record = {"version": FORMAT_VERSION, "stamp": _stamp(clip, settings), "measured": measured}
+        record = {
+            "version": FORMAT_VERSION,
+            "stamp": _stamp(clip, settings),
+            "file": str(result_file.relative_to(self.folder)),
+            "measured": measured,
+        }
         write_lines(self._receipt(method, clip), [json.dumps(record)])
 
     def measured(self, method: str, clip: Clip | MultiClip) -> dict[str, float]:

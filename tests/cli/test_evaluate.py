@@ -85,6 +85,9 @@ def test_a_rerun_resumes_but_never_from_other_code(data, tmp_path, capsys, monke
     assert "with other code, labels or options" in error_of(capsys, *words)
     evaluate(capsys, *words, "--overwrite")
     assert (tmp_path / "starts").read_text() == "xxxxx"
+    (tmp_path / "out/Still/a.txt").unlink()
+    evaluate(capsys, *words)
+    assert (tmp_path / "starts").read_text() == "xxxxxx"
 
 
 @pytest.mark.parametrize("name", ["kcf/a.txt", "report.json", "success.png"])

@@ -51,6 +51,14 @@ def test_a_bad_number_is_reported_with_its_line(tmp_path):
         load_dataset(tmp_path)
 
 
+def test_damaged_labels_do_not_pass_for_absence(tmp_path):
+    (layouts.plain(tmp_path / "a") / "walk/groundtruth.txt").write_text("1,2,3,4\n1,nan,3,4\n")
+    with pytest.raises(ValueError, match="frame 1 is partly nan"):
+        load_dataset(tmp_path / "a")
+    with pytest.raises(ValueError, match="holds no boxes"):
+        load_dataset(layouts.mot(tmp_path / "b", rows=[], frame_count=3))
+
+
 @pytest.mark.parametrize("rows", [7, 9])
 @pytest.mark.parametrize("footage", ["images", "video"])
 def test_rows_and_frames_must_be_as_many(tmp_path, rows, footage):

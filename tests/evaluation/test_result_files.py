@@ -42,6 +42,18 @@ def test_other_toolkits_names_for_a_clip(tmp_path, name, filename):
     assert ResultFiles(tmp_path).find(clip_of(XYXY, "otb", name)) == [path]
 
 
+def test_repetitions_and_the_longer_tiger1_of_other_toolkits(tmp_path):
+    for number in (1, 2):
+        save(tmp_path / f"walk/walk_00{number}.txt", XYWH + number)
+    save(tmp_path / "Tiger1.txt", [[row + 1, 1, 4, 4] for row in range(354)])
+    files = ResultFiles(tmp_path)
+    assert [
+        run.xyxy[0, 0] - XYXY[0, 0] for run in files.trajectories(clip_of(XYXY, name="walk"))
+    ] == [1, 2]
+    (run,) = files.trajectories(clip_of([XYXY[0]] * 349, "otb", "Tiger1"))
+    assert run.xyxy[:, 0].tolist() == list(range(5, 354))
+
+
 def test_results_that_are_missing_short_or_ambiguous(tmp_path):
     clip = clip_of(XYXY, name="walk")
     with pytest.raises(ValueError, match="no results for walk"):

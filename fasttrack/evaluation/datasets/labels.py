@@ -31,6 +31,9 @@ def read_xyxy(path: Path, layout: str) -> Floats:
     xyxy = read_boxes(path)
     if len(xyxy) == 0:
         raise ValueError(f"{path} holds no boxes")
+    missing = np.isnan(xyxy)
+    if missing.any() and len(odd := np.flatnonzero(missing.any(axis=1) != missing.all(axis=1))):
+        raise ValueError(f"{path}: frame {odd[0]} is partly nan; for absence, make all of it nan")
     return xyxy - origin(layout)
 
 

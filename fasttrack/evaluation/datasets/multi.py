@@ -62,6 +62,8 @@ def load_mot(folder: Path) -> list[MultiClip]:
     source = folder / settings["imdir"] if "imdir" in settings else labels.find_footage(folder)
     path = next((p for p in (folder / "gt" / "gt.txt", folder / "gt.txt") if p.is_file()), None)
     table, rows = read_mot_rows(path) if path else (BoxTable.of([], []), np.empty((0, 7)))
+    if path and len(table) == 0:
+        raise ValueError(f"{path} holds no boxes")
     last_labelled = int(table.frame.max(initial=-1)) + 1
     if "seqlength" in settings:
         frame_count = labels.whole_number(settings["seqlength"], info)

@@ -15,7 +15,7 @@ RANKED_THRESHOLDS = 98
 
 def precision_recall(iou: Floats, reported: Bools, present: Bools) -> tuple[float, float]:
     """Mean IoU where the tracker reports the target, and that IoU summed over `present` frames."""
-    precision, recall = precision_recall_curves(iou, reported * 1.0, present, np.ones(1))
+    precision, recall = precision_recall_curves(iou, reported.astype(float), present, np.ones(1))
     return float(precision[0]), float(recall[0])
 
 

@@ -57,7 +57,7 @@ def participants(study: Study) -> list[Observer]:
         for name, recording in recordings.items():
             clip = study.clips[name]
             inside = (clip.xyxy[:, :2] < recording.xy) & (recording.xy < clip.xyxy[:, 2:])
-            observer.right[name] = inside.all(axis=1)[clip.counted]
+            observer.right[name] = np.all(inside[clip.counted], axis=1)
             observer.n_pre[name] = float(observer.right[name].mean())
         observer.details = {"pauses": sum(r.pauses for r in runs), "fps": min(r.fps for r in runs)}
         observer.answers = study.answers(code)
