@@ -7,26 +7,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from fasttrack.core.arrays import Floats, Ints
+from fasttrack.core.boxes import paired_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.keyframes.objects import Estimate, Objects
 
-SCORE_LOW, SCORE_HIGH = 0.15, 0.5
+SCORE_LOW, SCORE_HIGH = 0.3, 0.9
 VELOCITY_RATE = 0.25
 SIZE_GAIN = 1.0
 TRUST_LOSS = 0.1
 TRUST_FADE = 0.995
-CENTRE_MEMORY = 0.5
-SIZE_MEMORY = 1.0
+CENTRE_MEMORY = 0.7
+SIZE_MEMORY = 0.8
 DRIFT_FRAMES = 8.0
 VELOCITY_CORRECTION = 0.5
 ANCHOR_VELOCITY_RATE = 0.5
 USUAL_SIZE_RATE = 0.3
-CONFIDENCE_MEMORY = 0.9
+CONFIDENCE_MEMORY = 0.8
 CONFIDENCE_BONUS = 0.1
 MISS_FACTOR = 0.5
 MISS_FRAMES = 2.0
-VOTE_MEMORY = 0.9
+VOTE_MEMORY = 0.75
 
 
 class Aggregator:
@@ -79,7 +80,8 @@ class RuleAggregator(Aggregator):
         unseen = objects.unseen_frames[rows]
         surprise = objects.surprise[rows]
         # b = (c_d·b_d + c_t·b_t) / (c_d + c_t), with c_t discounted as the tracker drifts.
-        weight = (c_t / (1 + unseen / DRIFT_FRAMES))[:, None] * (
+        agreement = paired_iou(cxcywh_to_xyxy(objects.box[rows]), found.xyxy)
+        weight = (c_t * agreement / (1 + unseen / DRIFT_FRAMES))[:, None] * (
             (CENTRE_MEMORY,) * 2 + (SIZE_MEMORY,) * 2
         )
         objects.box[rows] += surprise * (c_d[:, None] / (c_d[:, None] + weight))

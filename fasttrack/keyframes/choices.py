@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from fasttrack.keyframes.aggregators import Aggregator, RuleAggregator
+from fasttrack.keyframes.lstm import LstmAggregator
+from fasttrack.keyframes.policy import PolicyScheduler
 from fasttrack.keyframes.schedulers import HeuristicScheduler, Scheduler
+from fasttrack.models.store import find_model
 
 AGGREGATOR_NAMES = ("none", "rule")
 SCHEDULER_NAMES = ("fixed", "heuristic")
@@ -19,7 +23,7 @@ def create_aggregator(choice: str | os.PathLike[str] | Aggregator) -> Aggregator
         return Aggregator()
     if choice == "rule":
         return RuleAggregator()
-    raise ValueError(f"unknown aggregator {choice!r}")
+    return LstmAggregator(_weights(choice, "aggregator", AGGREGATOR_NAMES))
 
 
 def create_scheduler(choice: str | os.PathLike[str] | Scheduler, interval: int) -> Scheduler:
@@ -30,4 +34,15 @@ def create_scheduler(choice: str | os.PathLike[str] | Scheduler, interval: int) 
         return Scheduler(interval)
     if choice == "heuristic":
         return HeuristicScheduler(interval)
-    raise ValueError(f"unknown scheduler {choice!r}")
+    return PolicyScheduler(interval, _weights(choice, "scheduler", SCHEDULER_NAMES))
+
+
+def _weights(choice: str | os.PathLike[str], kind: str, names: tuple[str, ...]) -> Path:
+    if choice in names:
+        return find_model(f"{choice}_{kind}")
+    if not isinstance(choice, str | os.PathLike) or not Path(choice).is_file():
+        raise ValueError(
+            f"unknown {kind} {choice!r}; choose from {', '.join(names)}, or give the file that"
+            f" `fasttrack train {kind}` wrote"
+        )
+    return Path(choice)

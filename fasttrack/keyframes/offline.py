@@ -10,6 +10,8 @@ from fasttrack.core.arrays import Array, Floats, Ints
 from fasttrack.keyframes.objects import Estimate
 from fasttrack.keyframes.scene import Scene
 
+# No more frames than this are held, however long the interval.
+MAX_HELD_FRAMES = 60
 END_VARIANCE = 2.0
 GAP_FLOOR = 0.01
 LINE_BASE = 0.3

@@ -24,6 +24,10 @@ LOOK_RATE = 0.3
 ANCHOR_VELOCITY_RATE = 0.5
 USUAL_SIZE_RATE = 0.3
 MIN_KEPT = 0.5
+# A detection needs this many pixels each way inside the frame for a tracker to start on it.
+MIN_SIDE_PIXELS = 1.0
+# Assignment weighs every pair of an object and a detection. Crowd scenes have a few hundred.
+MAX_DETECTIONS = 2000
 
 
 class Scene:
@@ -32,6 +36,7 @@ class Scene:
     def __init__(self, tracker: Any, aggregator: Aggregator, min_confidence: float) -> None:
         self.tracker, self.aggregator, self.min_confidence = tracker, aggregator, min_confidence
         self.next_key = 0
+        assign(np.empty((0, 0)))  # Imports SciPy now, so that no frame waits for it.
         self.clear()
 
     def clear(self) -> None:
@@ -41,6 +46,7 @@ class Scene:
         self.trackers = MultiTracker(self.tracker)
         self.frame_shape: tuple[int, ...] = ()
         self.age_frames = 0
+        self.latest = Aggregator().estimate(self.objects, self.frame_shape)
 
     def follow(self, frame: Array) -> None:
         """Move every object to the next frame."""
@@ -85,7 +91,8 @@ class Scene:
 
     def estimate(self) -> Estimate:
         """The result for the present frame; call it once a frame."""
-        return self.aggregator.estimate(self.objects, self.frame_shape)
+        self.latest = self.aggregator.estimate(self.objects, self.frame_shape)
+        return self.latest
 
     def reversed(self, frame: Array) -> Scene:
         """A scene that runs back in time from the objects detected on this keyframe."""
@@ -158,3 +165,26 @@ def inside_share(xyxy: Floats, frame_shape: Sequence[int]) -> Floats:
     clipped = clip_xyxy(xyxy, frame_shape)
     shares = (clipped[:, 2:] - clipped[:, :2]) / (xyxy[:, 2:] - xyxy[:, :2])
     return shares[:, 0] * shares[:, 1]
+
+
+def trackable(found: Detections, frame_shape: Sequence[int]) -> Detections:
+    """A detector's result, checked, without the boxes that no tracker can start on."""
+    if not isinstance(found, Detections):
+        raise TypeError(f"a detector must return Detections, got {type(found).__name__}")
+    if len(found) > MAX_DETECTIONS:
+        raise ValueError(f"the detector gave {len(found)} boxes; the limit is {MAX_DETECTIONS}")
+    sound = np.isfinite(found.xyxy).all(axis=1) & (found.confidence >= 0) & (found.confidence <= 1)
+    if not sound.all():
+        row = sound.argmin()
+        raise ValueError(
+            f"the detector gave box {found.xyxy[row].tolist()} with confidence"
+            f" {found.confidence[row]}; boxes must be finite and confidences in 0..1"
+        )
+    xyxy = clip_xyxy(found.xyxy, frame_shape)
+    usable = (xyxy[:, 2:] - xyxy[:, :2] >= MIN_SIDE_PIXELS).all(axis=1) & (found.confidence > 0)
+    return Detections(
+        xyxy[usable],
+        found.confidence[usable],
+        found.class_id[usable],
+        class_names=found.class_names,
+    )

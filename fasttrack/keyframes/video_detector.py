@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from fasttrack.core.arrays import Array, FrameLike
 from fasttrack.core.cuts import CutDetector
 from fasttrack.core.detections import Detections
-from fasttrack.core.frames import as_frame
-from fasttrack.core.geometry import clip_xyxy
+from fasttrack.core.frames import as_frame, to_bgr8
 from fasttrack.core.protocols import Detector
 from fasttrack.core.state import Versioned
 from fasttrack.detectors import load_detector
@@ -23,15 +22,11 @@ from fasttrack.keyframes.choices import create_aggregator, create_scheduler
 from fasttrack.keyframes.objects import Estimate
 from fasttrack.keyframes.realtime import LateDetection
 from fasttrack.keyframes.reporting import Reporter
-from fasttrack.keyframes.scene import Scene
+from fasttrack.keyframes.scene import Scene, trackable
 from fasttrack.keyframes.schedulers import PacedScheduler, Scheduler
 from fasttrack.keyframes.steps import Source, Step, open_source, timed_frames
 
 STAGES = ("detect", "track", "aggregate", "schedule")
-# Offline mode holds no more frames than this, however long the interval.
-MAX_HELD_FRAMES = 60
-# A detection needs this many pixels each way inside the frame for a tracker to start on it.
-MIN_SIDE_PIXELS = 1.0
 
 
 class _Held(NamedTuple):
@@ -83,7 +78,9 @@ class VideoDetector(Versioned):
         super().__init__()
         _check_options(interval, confidence, offline, realtime, fps)
         self.offline, self.realtime = offline, realtime
-        self._scheduler = PacedScheduler(fps) if fps else create_scheduler(scheduler, int(interval))
+        self._scheduler = create_scheduler(scheduler, int(interval))
+        if fps is not None:
+            self._scheduler = PacedScheduler(fps)
         self._scene = Scene(tracker, create_aggregator(aggregator), confidence)
         # Last, so that a mistake above is reported before any download.
         self.detector = load_detector(detector, classes=classes)
@@ -154,7 +151,7 @@ class VideoDetector(Versioned):
             self._spend("aggregate", started)
         if held and (
             latest.is_keyframe
-            or len(held) >= MAX_HELD_FRAMES
+            or len(held) >= two_way.MAX_HELD_FRAMES
             or latest.image.shape[:2] != held[0].image.shape[:2]
         ):
             ready = self._release(held)
@@ -223,7 +220,7 @@ class VideoDetector(Versioned):
         found, seconds = None, 0.0
         if self._late is not None and self._late.is_ready():
             late, self._late = self._late, None
-            found, seconds = _trackable(late.finish(image), image), late.seconds
+            found, seconds = trackable(late.finish(image), image.shape), late.seconds
             found = None if self._late_is_stale else found
         if self._late is not None:
             self._late.pass_frame(image)
@@ -234,7 +231,7 @@ class VideoDetector(Versioned):
         return found, seconds
 
     def _detect(self, image: Array) -> Detections:
-        return _trackable(self.detector(image), image)
+        return trackable(self.detector(to_bgr8(image)), image.shape)
 
     def _report(self, frames: list[tuple[Estimate, Array]]) -> list[Detections]:
         started = perf_counter()
@@ -252,18 +249,6 @@ class VideoDetector(Versioned):
         # A running thread cannot be stored, so the copy asks for that detection again.
         again = self._needs_keyframe or self._late is not None
         return super()._stored() | {"_late": None, "_needs_keyframe": again}
-
-
-def _trackable(found: Detections, image: Array) -> Detections:
-    """The detections that a tracker can start on, cut to the frame."""
-    xyxy = clip_xyxy(found.xyxy, image.shape)
-    usable = (xyxy[:, 2:] - xyxy[:, :2] >= MIN_SIDE_PIXELS).all(axis=1) & (found.confidence > 0)
-    return Detections(
-        xyxy[usable],
-        found.confidence[usable],
-        found.class_id[usable],
-        class_names=found.class_names,
-    )
 
 
 def _check_options(

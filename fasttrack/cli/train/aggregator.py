@@ -1,0 +1,40 @@
+"""`fasttrack train aggregator`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from fasttrack.cli.train import footage_options, options
+from fasttrack.io.outputs import check_outputs
+
+LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
+
+
+def aggregator(
+    clips: footage_options.Clips,
+    output: options.Output,
+    detector: footage_options.Detectors = None,
+    teacher: footage_options.Teacher = "detr",
+    tracker: Annotated[list[str] | None, Option(help="Repeat for several. Default: kcf.")] = None,
+    excerpts: footage_options.Excerpts = 600,
+    steps: Annotated[int, Option(help="Step budget.")] = 3000,
+    minutes: Annotated[float | None, Option(help="Stop optimising after this long.")] = None,
+    cache: footage_options.Cache = None,
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "cpu",
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train the Bottleneck-LSTM that refines each object's box, confidence and class."""
+    check_outputs([output], clips, overwrite, suffixes=[".onnx"])
+    from fasttrack.training.aggregator import record_excerpts, train_aggregator
+    from fasttrack.training.loop import TrainingRun
+
+    run = TrainingRun(
+        steps, minutes, LEARNING_RATE, WEIGHT_DECAY, seed=seed, device=device, checkpoint=checkpoint
+    )
+    with footage_options.open_sampler(clips, detector, teacher, cache) as sampler:
+        recording = record_excerpts(sampler, excerpts, seed, tracker or ["kcf"])
+    print(f"wrote {train_aggregator(recording, run).export(output)}")

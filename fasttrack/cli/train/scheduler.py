@@ -1,0 +1,41 @@
+"""`fasttrack train scheduler`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from fasttrack.cli.train import footage_options, options
+from fasttrack.io.outputs import check_outputs
+
+LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
+
+
+def scheduler(
+    clips: footage_options.Clips,
+    output: options.Output,
+    detector: footage_options.Detectors = None,
+    teacher: footage_options.Teacher = "detr",
+    tracker: str = "kcf",
+    aggregator: Annotated[str, Option(help="The one that the policy will run with.")] = "lstm",
+    excerpts: footage_options.Excerpts = 40,
+    steps: Annotated[int, Option(help="Step budget.")] = 1500,
+    minutes: Annotated[float | None, Option(help="Stop optimising after this long.")] = None,
+    cache: footage_options.Cache = None,
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "cpu",
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train the keyframe policy: imitate the oracle, then improve by policy gradient."""
+    check_outputs([output], clips, overwrite, suffixes=[".onnx"])
+    from fasttrack.training.loop import TrainingRun
+    from fasttrack.training.scheduler import survey_excerpts, train_scheduler
+
+    run = TrainingRun(
+        steps, minutes, LEARNING_RATE, WEIGHT_DECAY, seed=seed, device=device, checkpoint=checkpoint
+    )
+    with footage_options.open_sampler(clips, detector, teacher, cache) as sampler:
+        surveys = survey_excerpts(sampler, excerpts, seed, tracker=tracker, aggregator=aggregator)
+    print(f"wrote {train_scheduler(surveys, run).export(output)}")
