@@ -20,7 +20,7 @@ from fasttrack.keyframes.learned import format_metadata
 from fasttrack.keyframes.policy import DETECT, KEEP, SHORTEN, SIGNS
 from fasttrack.training.export import export_onnx
 from fasttrack.training.loop import TrainingRun, fit, print_report
-from fasttrack.training.oracle import Survey, best_keyframes, survey
+from fasttrack.evaluation.oracle import Survey, best_keyframes, survey
 from fasttrack.training.takes import TakeSampler
 
 HORIZON = 32
