@@ -86,10 +86,9 @@ class NetworkDetector:
     def __call__(self, frame: FrameLike, /) -> Detections:
         """Return the objects on `frame`, most confident first."""
         frame = as_frame(frame)
-        input_size = np.array(self.input_size(frame.shape[1], frame.shape[0]))
-        window = self._window(np.array(frame.shape[1::-1]), input_size)
-        found = self._candidates(self._picture(frame, window, input_size))
-        zoom = (window[2:] - window[:2]) / input_size
+        picture, window = self.prepare(frame)
+        found = self._candidates(picture)
+        zoom = (window[2:] - window[:2]) / picture.shape[:1:-1]
         corners = found.xyxy.reshape(-1, 2, 2) * zoom + window[:2]
         xyxy = clip_xyxy(corners.reshape(-1, 4), frame.shape)
         usable = self._wanted[found.class_id] & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
@@ -98,6 +97,22 @@ class NetworkDetector:
         return Detections(
             xyxy[kept], confidence[kept], class_id[kept], class_names=self.class_names
         )
+
+    def prepare(self, frame: FrameLike) -> tuple[Array, Floats]:
+        """Return the network's (1, 3, H, W) input, and the region of the frame that it shows."""
+        frame, form = as_frame(frame), self.INPUT
+        size = self.input_size(frame.shape[1], frame.shape[0])
+        window = self._window(np.array(frame.shape[1::-1]), np.array(size))
+        picture = crop(
+            frame,
+            window,
+            size,
+            fill=form.padding,
+            rgb=form.rgb,
+            scale=form.scale,
+            offset=form.offset,
+        )
+        return picture[None], window
 
     def input_size(self, frame_width: int, frame_height: int) -> tuple[int, int]:
         """Return the network's (width, height) for such a frame: the least that holds it."""
@@ -118,18 +133,6 @@ class NetworkDetector:
         extent = input_size * (frame_size / input_size).max()
         corner = (frame_size - extent) / 2 if self.INPUT.centred else np.zeros(2)
         return np.concatenate([corner, corner + extent])
-
-    def _picture(self, frame: Array, window: Floats, input_size: Ints) -> Array:
-        form = self.INPUT
-        return crop(
-            frame,
-            window[None],
-            (int(input_size[0]), int(input_size[1])),
-            fill=None if form.padding is None else (form.padding,) * 3,
-            rgb=form.rgb,
-            scale=form.scale,
-            offset=form.offset,
-        )
 
 
 def checked_size(size: int) -> int:

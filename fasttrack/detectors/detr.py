@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 from pathlib import Path
 
@@ -17,23 +18,25 @@ from fasttrack.detectors.base import (
     NetworkDetector,
     best_classes,
 )
-from fasttrack.models.store import DOWNLOADS, cache_folder, find_model
+from fasttrack.models.store import DOWNLOADS, SHIPPED_FOLDER, cache_folder, file_sha256, find_model
 
 WEIGHTS = "detr-resnet-50.safetensors"
 # Part of the cached graph's name: raise it whenever `detr_graph` writes something else.
 GRAPH_VERSION = 1
+LIMITS = SHIPPED_FOLDER / "detr-limits.json"
 WIDTH = 256
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
-def detr_model() -> Path:
+def detr_model(int8: bool = False) -> Path:
     """Return the ONNX graph, which is built from the downloaded weights on first use."""
-    path = cache_folder() / f"detr-{DOWNLOADS[WEIGHTS].sha256:.12}-v{GRAPH_VERSION}.onnx"
+    variant = f"int8-{file_sha256(LIMITS):.12}" if int8 else "float32"
+    path = cache_folder() / f"detr-{DOWNLOADS[WEIGHTS].sha256:.12}-{variant}-v{GRAPH_VERSION}.onnx"
     if not path.is_file():
         from fasttrack.detectors.detr_graph import convert_detr
 
-        convert_detr(find_model(WEIGHTS), path)
+        convert_detr(find_model(WEIGHTS), path, json.loads(LIMITS.read_bytes()) if int8 else None)
     return path
 
 
@@ -54,7 +57,7 @@ class DetrDetector(NetworkDetector):
         scale=tuple(1 / (255 * deviation) for deviation in IMAGENET_DEVIATION),
         offset=tuple(-m / d for m, d in zip(IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)),
     )
-    # Below the sizes it was trained at, several queries can settle on one object.
+    # Two queries can settle on one object. Suppressing at 0.6 costs no AP, and at 0.5 it does.
     NMS_IOU = 0.6
 
     def input_size(self, frame_width: int, frame_height: int) -> tuple[int, int]:
@@ -66,10 +69,13 @@ class DetrDetector(NetworkDetector):
         rows = min(max(round(math.sqrt(cells * frame_height / frame_width)), 1), math.ceil(cells))
         return max(round(cells / rows), 1) * INPUT_STEP, rows * INPUT_STEP
 
+    def outputs(self, picture: Array) -> list[Array]:
+        """Run the network on a prepared picture."""
+        return self.network(picture, position_code(*(s // INPUT_STEP for s in picture.shape[2:])))
+
     def _candidates(self, picture: Array) -> Candidates:
         height, width = picture.shape[2:]
-        position = position_code(height // INPUT_STEP, width // INPUT_STEP)
-        probabilities, cxcywh = self.network(picture, position)
+        probabilities, cxcywh = self.outputs(picture)
         rows, confidence, class_id = best_classes(probabilities, None, self.confidence)
         xyxy = cxcywh_to_xyxy(cxcywh[rows]) * (width, height, width, height)
         return Candidates(xyxy, confidence, class_id)

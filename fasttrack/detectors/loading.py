@@ -27,7 +27,8 @@ _NAMED_FILES = {
     "yolo-fastest": ["yolo-fastest-1.1-xl.cfg", "yolo-fastest-1.1-xl.weights"],
     "centernet": ["centernet.onnx"],
 }
-DETECTOR_NAMES = ("detr", *_NAMED_FILES)
+_DETR_NAMES = ("detr", "detr-int8")
+DETECTOR_NAMES = (*_DETR_NAMES, *_NAMED_FILES)
 
 
 def load_detector(
@@ -55,8 +56,10 @@ def load_detector(
         raise TypeError(f"a detector is a name, a path or a function, got {detector!r}")
     if detector in DETECTOR_NAMES and detector != "centernet" and classes is not None:
         class_ids(classes, class_names or COCO_NAMES)  # report a slip before a long download
-    if detector == "detr":
-        network = Network(detr_model(), prefer_openvino=True, allow_bf16=True)
+    if detector in _DETR_NAMES:
+        network = Network(
+            detr_model(detector == "detr-int8"), prefer_openvino=True, allow_bf16=True
+        )
         return DetrDetector(network, COCO_NAMES, classes, confidence, size)
     if isinstance(detector, str) and detector in _NAMED_FILES:
         files = [find_model(name) for name in _NAMED_FILES[detector]]

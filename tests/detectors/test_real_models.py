@@ -1,6 +1,7 @@
 """Published weights must find the people in real pictures."""
 
 import importlib.util
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,16 @@ import pytest
 from fasttrack import box_iou
 from fasttrack.core.geometry import xywh_to_xyxy
 from fasttrack.detectors import load_detector
-from fasttrack.detectors.detr import detr_model, position_code
+from fasttrack.detectors.detr import LIMITS, WEIGHTS, position_code
+from fasttrack.detectors.detr_graph import measure_limits
 from fasttrack.io.video import read_frames
+from fasttrack.models.store import find_model
 
 DETECTORS = [
     "yolox_nano_reexport.onnx",
     "yolo-fastest",
     pytest.param("detr", marks=pytest.mark.slow),
+    pytest.param("detr-int8", marks=pytest.mark.slow),
 ]
 
 
@@ -24,9 +28,9 @@ def resolve(shared, monkeypatch):
     monkeypatch.setenv("FASTTRACK_MODELS", str(shared / "models"))
 
     def resolved(name):
-        if name == "detr":
+        if name.startswith("detr"):
             try:
-                detr_model()
+                find_model(WEIGHTS)
             except OSError as error:
                 pytest.skip(str(error))
         return shared / "models" / name if name.endswith(".onnx") else name
@@ -53,6 +57,16 @@ def test_openvino_agrees_with_onnxruntime(street, resolve, monkeypatch, name):
     overlap = box_iou(expected.xyxy, found.xyxy)
     assert overlap.max(axis=1).min() > 0.8
     np.testing.assert_allclose(found.confidence[overlap.argmax(1)], expected.confidence, atol=0.15)
+
+
+@pytest.mark.slow
+def test_the_shipped_limits_fit_what_detr_computes(street, resolve):
+    resolve("detr")
+    shipped = json.loads(LIMITS.read_bytes())
+    measured = measure_limits(find_model(WEIGHTS), [street[0]])
+    assert list(measured) == list(shipped)
+    ratios = np.ptp(list(measured.values()), axis=1) / np.ptp(list(shipped.values()), axis=1)
+    assert 0.8 < np.median(ratios) < 1.25
 
 
 def test_centerface_boxes_lie_on_a_labelled_face(shared):
