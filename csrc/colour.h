@@ -1,4 +1,5 @@
-// Colour histograms of the target and its surroundings, and the likelihood that they give.
+// Colour histograms of the target and its surroundings, and the likelihood that they give
+// (as in Staple; Bertinetto et al., 2016). Unlike the filter, they ignore where a colour lies.
 #pragma once
 
 #include "cells.h"
@@ -6,85 +7,73 @@
 namespace fasttrack {
 namespace {
 
-// A box in cells of the window.
-struct CellBox {
-    float x, y, half_width, half_height;
-};
-
-struct CellRange {
-    int begin, end;
-
-    CellRange(float centre, float half)
-        : begin(int(clamp(centre - half + 0.5f, 0.f, kCells - 1.f))),
-          end(int(clamp(centre + half + 0.5f, begin + 1.f, float(kCells)))) {}
-
-    int size() const { return end - begin; }
-};
-
 void count_colours(const Features& features, int y, int begin, int end, float weight,
                    float* histogram) {
     for (int cell = y * kCells + begin; cell < y * kCells + end; ++cell) {
-        for (const auto& bins : features.colour_bins) histogram[bins[cell]] += weight;
+        for (const auto& bins : features.colour_bins) histogram[bins[cell]] += weight / 2;
     }
 }
 
-void learn_colours(FilterState& state, const Features& features, const CellBox& box, float rate) {
-    const FilterSettings& settings = state.settings;
-    const CellRange inner_x(box.x, box.half_width * settings.colour_inner), inner_y(box.y, box.half_height * settings.colour_inner);
-    const float ring = settings.colour_ring * sqrtf(box.half_width * box.half_height);
+void learn_colours(ColourModel& model, const Features& features, const CellBox& box, float rate) {
+    const float ring = kColourRing * sqrtf(box.half_width * box.half_height);
     const CellRange x(box.x, box.half_width), y(box.y, box.half_height);
-    const CellRange outer_x(box.x, box.half_width + ring), outer_y(box.y, box.half_height + ring);
-    // Counts go in before the decay, which then happens in the pass that finds the likelihood.
-    const float keep = rate < 1 ? 1 - rate : 1, share = rate / keep / kColourSamples;
-    const float inside = share / (inner_x.size() * inner_y.size());
-    const float outside = share / max(outer_x.size() * outer_y.size() - x.size() * y.size(), 1);
-    for (int row = inner_y.begin; row < inner_y.end; ++row) {
-        count_colours(features, row, inner_x.begin, inner_x.end, inside, state.foreground);
+    const CellRange core_x(box.x, box.half_width * kColourCore);
+    const CellRange core_y(box.y, box.half_height * kColourCore);
+    const CellRange ring_x(box.x, box.half_width + ring), ring_y(box.y, box.half_height + ring);
+
+    // The counts go in first, enlarged, so that the decay can share the pass over the bins below.
+    const float keep = max(1 - rate, 1e-6f);
+    const float inside = rate / keep / (core_x.size() * core_y.size());
+    const float outside = rate / keep / max(ring_x.size() * ring_y.size() - x.size() * y.size(), 1);
+    for (int row = core_y.begin; row < core_y.end; ++row) {
+        count_colours(features, row, core_x.begin, core_x.end, inside, model.target);
     }
-    for (int row = outer_y.begin; row < outer_y.end; ++row) {
-        const bool beside = row >= y.begin && row < y.end;
-        count_colours(features, row, outer_x.begin, beside ? x.begin : x.end, outside, state.background);
-        count_colours(features, row, x.end, outer_x.end, outside, state.background);
+    for (int row = ring_y.begin; row < ring_y.end; ++row) {
+        const int gap = row >= y.begin && row < y.end ? x.begin : x.end;
+        count_colours(features, row, ring_x.begin, gap, outside, model.background);
+        count_colours(features, row, x.end, ring_x.end, outside, model.background);
     }
-    const float smoothing = settings.colour_smoothing, prior = settings.colour_prior * smoothing;
     for (int bin = 0; bin < kColourBins; bin += kLanes) {
-        const Vec target = load(state.foreground + bin) * keep, other = load(state.background + bin) * keep;
-        store(state.foreground + bin, target);
-        store(state.background + bin, other);
-        store(state.likelihood + bin, (target + prior) / (target + other + smoothing));
+        const Vec target = load(model.target + bin) * keep;
+        const Vec background = load(model.background + bin) * keep;
+        store(model.target + bin, target);
+        store(model.background + bin, background);
+        store(model.likelihood + bin, (target + kColourPrior * kColourSmoothing) /
+                                          (target + background + kColourSmoothing));
     }
 }
 
-// How likely each cell is to belong to the target, by colour alone.
-void look_up_colours(const FilterState& state, Features& features) {
-    static_assert(kColourSamples == 2);
-    const float* likelihood = state.likelihood;
+// Fills the likelihood channel.
+void look_up_colours(const ColourModel& model, Features& features) {
+    const auto& bins = features.colour_bins;
     for (int cell = 0; cell < kArea; ++cell) {
-        features.channels[kLikelihood][cell] = 0.5f * (likelihood[features.colour_bins[0][cell]] +
-                                                       likelihood[features.colour_bins[1][cell]]);
+        features.channels[kLikelihood][cell] =
+            (model.likelihood[bins[0][cell]] + model.likelihood[bins[1][cell]]) / 2;
     }
 }
 
-// out = the mean of `plane` over the box around each cell corner, times `weight`, plus out.
-void add_box_means(const float* plane, int half_width, int half_height, float weight, float* out) {
-    constexpr int kStride = 2 * kCells;
-    alignas(64) float padded[kCells * kStride + kCells] = {};
-    float* columns = padded + kCells;
+// out = base + weight * the mean of `plane` over a box around each cell's top-left corner.
+void add_box_means(const float* base, const float* plane, const CellBox& box, float weight,
+                   float* out) {
+    const int half_width = int(clamp(box.half_width + 0.5f, 1.f, float(kHalf)));
+    const int half_height = int(clamp(box.half_height + 0.5f, 1.f, float(kHalf)));
+    constexpr int kStride = kCells + kHalf;
+    alignas(64) float padded[kHalf + kCells * kStride] = {};
+    float* column_sums = padded + kHalf;
     for (int x = 0; x < kCells; x += kLanes) {
         Vec total = {};
         for (int y = -half_height; y < kCells; ++y) {
-            if (y >= 0) store(columns + y * kStride + x, total);
+            if (y >= 0) store(column_sums + y * kStride + x, total);
             if (y + half_height < kCells) total += load(plane + (y + half_height) * kCells + x);
             if (y >= half_height) total -= load(plane + (y - half_height) * kCells + x);
         }
     }
     weight /= 4 * half_width * half_height;
-    for (int y = 0; y < kCells; ++y) {
-        for (int x = 0; x < kCells; x += kLanes) {
-            Vec total = {};
-            for (int k = -half_width; k < half_width; ++k) total += load(columns + y * kStride + x + k);
-            store(out + y * kCells + x, load(out + y * kCells + x) + total * weight);
-        }
+    for (int at = 0; at < kArea; at += kLanes) {
+        const float* sums = column_sums + at / kCells * kStride + at % kCells;
+        Vec total = {};
+        for (int k = -half_width; k < half_width; ++k) total += load(sums + k);
+        store(out + at, load(base + at) + total * weight);
     }
 }
 

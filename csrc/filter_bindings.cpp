@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <system_error>
@@ -57,9 +58,9 @@ std::unique_ptr<FilterState> start(const py::array& image, const Doubles& xyxy, 
                                    bool gaussian) {
     const Frame frame = view_frame(image);
     const Box box = to_box(xyxy);
-    std::unique_ptr<FilterState> state(new FilterState);
-    state->settings.cell_pixels = fast ? 2 : 3;
-    state->settings.gaussian = gaussian;
+    auto state = std::make_unique<FilterState>();
+    state->fast = fast;
+    state->gaussian = gaussian;
     run([&](auto& kernels, void* work) { return kernels.start(*state, frame, box, work); });
     return state;
 }
@@ -72,11 +73,18 @@ void correct(FilterState& state, const py::array& image, const Doubles& xyxy, fl
 
 py::tuple update(FilterState& state, const py::array& image, bool learning) {
     const Frame frame = view_frame(image);
-    state.learning = learning;
-    run([&](auto& kernels, void* work) { return kernels.update(state, frame, work); });
+    run([&](auto& kernels, void* work) { return kernels.update(state, frame, learning, work); });
     py::array_t<double> xyxy(4);
     write_box(state, xyxy.mutable_data());
-    return py::make_tuple(xyxy, state.score, !state.lost);
+    return py::make_tuple(xyxy, state.score, !state.frames_lost);
+}
+
+Floats respond(const FilterState& state, const py::array& image) {
+    const Frame frame = view_frame(image);
+    Floats response({kCells, kCells});
+    float* out = response.mutable_data();
+    run([&](auto& kernels, void* work) { return kernels.respond(state, frame, work, out); });
+    return response;
 }
 
 void rescale(FilterState& state, double x_factor, double y_factor) {
@@ -98,7 +106,7 @@ bool update_in_parallel(const std::vector<FilterState*>& states, const Frame& fr
     std::atomic<bool> valid{true};
     const auto work = [&](size_t thread) {
         for (size_t i = next++; i < states.size(); i = next++) {
-            if (!kernels.update(*states[i], frame, scratch[thread].data())) valid = false;
+            if (!kernels.update(*states[i], frame, true, scratch[thread].data())) valid = false;
         }
     };
     std::vector<std::thread> helpers;
@@ -133,11 +141,14 @@ py::array_t<double> update_all(const std::vector<FilterState*>& states, const py
     for (const FilterState* state : states) {
         write_box(*state, row);
         row[4] = state->score;
-        row[5] = !state->lost;
+        row[5] = !state->frames_lost;
         row += 6;
     }
     return table;
 }
+
+static_assert(sizeof(FilterState) == 189568,
+              "a new layout needs a new STATE_VERSION and a migration of stored trackers");
 
 py::bytes to_bytes(const FilterState& state) {
     return {reinterpret_cast<const char*>(&state), sizeof state};
@@ -145,9 +156,16 @@ py::bytes to_bytes(const FilterState& state) {
 
 std::unique_ptr<FilterState> from_bytes(const py::bytes& bytes) {
     const std::string_view stored = bytes;
-    if (stored.size() != sizeof(FilterState)) throw py::value_error("damaged");
-    std::unique_ptr<FilterState> state(new FilterState);
-    std::memcpy(static_cast<void*>(state.get()), stored.data(), stored.size());
+    if (stored.size() != sizeof(FilterState)) {
+        throw py::value_error(py::str("the saved filter is damaged: it has {} bytes, not {}")
+                                  .format(stored.size(), sizeof(FilterState)));
+    }
+    auto state = std::make_unique<FilterState>();
+    std::memcpy(state.get(), stored.data(), stored.size());
+    if (!std::isfinite(state->x + state->y + state->width + state->height) ||
+        std::min(state->width, state->height) <= 0) {
+        throw py::value_error("the saved filter is damaged: its box is empty or not finite");
+    }
     return state;
 }
 
@@ -158,6 +176,7 @@ void bind_filter(py::module_& module) {
         .def(py::init(&start))
         .def("correct", correct)
         .def("update", update)
+        .def("respond", respond)
         .def("rescale", rescale)
         .def(py::pickle(&to_bytes, &from_bytes));
     module.def("update_filters", update_all);

@@ -13,7 +13,13 @@
 #include <utility>  // Only for integer_sequence, which generates no code.
 
 #if defined(__x86_64__)
+#pragma GCC diagnostic push  // GCC 12 warns of its own intrinsics' undefined vectors.
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #else

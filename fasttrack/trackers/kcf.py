@@ -5,7 +5,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from fasttrack.core import _native
-from fasttrack.core.arrays import Array, Floats, FrameLike
+from fasttrack.core.arrays import Array, Floats, Floats32, FrameLike
 from fasttrack.core.frames import as_frame
 from fasttrack.core.geometry import as_box
 from fasttrack.core.settings import thread_count
@@ -45,6 +45,15 @@ class KCFTracker(BaseTracker):
         with self._lock:
             image = self._next_frame(frame)
             self._filter.correct(image, as_box(xyxy, image.shape), rate)
+
+    def response(self, frame: FrameLike) -> Floats32:
+        """The filter's 32x32 response around the current box, without tracking or learning.
+
+        Entry (16, 16) is no shift, and a perfect match peaks near 1.
+        """
+        with self._lock:
+            image = self._next_frame(frame)
+            return self._filter.respond(image)
 
     def _init(self, frame: Array, xyxy: Floats) -> None:
         self._filter = _native.Filter(frame, xyxy, *self._flags)

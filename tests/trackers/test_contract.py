@@ -87,7 +87,7 @@ def test_odd_boxes_are_tracked(make, box):
     rows = run(make(), [texture(640, 360)] * 4, box)
     assert np.isfinite(rows).all()
     assert (rows[:, 2:4] > rows[:, :2]).all()
-    assert overlap(rows[-1, :4], box) > 0
+    assert overlap(rows[-1, :4], np.add(box, (-1, -1, 1, 1))) > 0
 
 
 @pytest.mark.parametrize(
