@@ -12,4 +12,5 @@ PYBIND11_MODULE(_native, module) {
     });
     bind_filter(module);
     bind_resample(module);
+    bind_similarity(module);
 }
