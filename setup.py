@@ -32,6 +32,11 @@ HEADERS = [str(path) for path in sorted(Path("csrc").glob("*.h"))]
 class BuildWithTargets(build_ext):
     """Compiles the kernels for every instruction set, and links them into one module."""
 
+    def run(self):
+        super().run()
+        # In the checkout, its package hides the installed one, so it needs the extensions too.
+        self.copy_extensions_to_source()
+
     def build_extension(self, extension):
         if extension.name.endswith("_native"):
             jobs = [(source, target) for source in KERNELS for target in TARGET_FLAGS]
@@ -58,17 +63,20 @@ native = Extension(
     extra_compile_args=[*COMMON_FLAGS, "-O2", *EXTRA_FLAGS],
     extra_link_args=["-pthread", *EXTRA_FLAGS],
 )
-boxes = Extension(
-    "fasttrack.core.boxes",
-    ["fasttrack/core/boxes.pyx"],
-    include_dirs=[numpy.get_include()],
-    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-    language="c++",
-    # Without fused multiply-adds, IoU is the same to the last bit on every instruction set.
-    extra_compile_args=[*COMMON_FLAGS, "-ffp-contract=off", *EXTRA_FLAGS],
-    extra_link_args=EXTRA_FLAGS,
-)
+in_cython = [
+    Extension(
+        f"fasttrack.core.{path.stem}",
+        [str(path)],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        language="c++",
+        # Without fused multiply-adds, IoU is the same to the last bit on every instruction set.
+        extra_compile_args=[*COMMON_FLAGS, "-ffp-contract=off", *EXTRA_FLAGS],
+        extra_link_args=EXTRA_FLAGS,
+    )
+    for path in sorted(Path("fasttrack/core").glob("*.pyx"))
+]
 setup(
-    ext_modules=[native, *cythonize([boxes], build_dir="build/cython")],
+    ext_modules=[native, *cythonize(in_cython, build_dir="build/cython")],
     cmdclass={"build_ext": BuildWithTargets},
 )

@@ -1,0 +1,41 @@
+"""What the package loads and what its extension exports."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import fasttrack
+from fasttrack.core import _native
+
+
+def test_importing_loads_only_numpy():
+    code = (
+        "import sys, numpy; before = set(sys.modules); import fasttrack; fasttrack.KCFTracker();"
+        "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    others = {name for name in loaded if "cython" not in name} - sys.stdlib_module_names
+    assert others <= {"fasttrack", "numpy"}
+
+
+@pytest.mark.parametrize("name", fasttrack.__all__)
+def test_public_names_exist(name):
+    assert getattr(fasttrack, name).__name__ == name
+
+
+@pytest.mark.skipif(not shutil.which("objdump"), reason="needs objdump")
+def test_wide_instructions_stay_in_private_functions():
+    """A shared symbol compiled for AVX could be the copy that the baseline ends up calling."""
+    listing = subprocess.check_output(
+        ["objdump", "-dC", "--no-show-raw-insn", _native.__file__], text=True
+    )
+    functions = re.split(r"^[0-9a-f]+ <(.*)>:$", listing, flags=re.MULTILINE)
+    wide = [
+        name
+        for name, body in zip(functions[1::2], functions[2::2], strict=True)
+        if re.search(r":\tv(?!err|erw)\w+ ", body)
+    ]
+    assert [name for name in wide if "(anonymous namespace)" not in name] == []
