@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import os
 import re
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from fasttrack.core.arrays import Bools, Floats, Ints
 from fasttrack.core.geometry import cxcywh_to_xyxy, xywh_to_xyxy
+from fasttrack.core.number_rows import parse_number_rows
 
 _SYNONYMS = {
     "x": ("left", "bbleft", "x1", "xmin"),
@@ -226,15 +228,8 @@ def _read_text(path: str | os.PathLike[str]) -> str:
 
 def _read_plain(path: str | os.PathLike[str]) -> Floats | None:
     """A file of bare numbers, far faster than `read_table`; None for any other file."""
-    text = _read_text(path)
-    if not text.strip() or ("," in text and "\t" in text):
-        return None
-    delimiter = "," if "," in text else "\t" if "\t" in text else None
-    try:
-        values = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return None if np.isinf(values).any() else values
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would double the time
+        return parse_number_rows(file.read().removeprefix(codecs.BOM_UTF8))
 
 
 def _by_position(table: Table) -> Table:

@@ -1,0 +1,3 @@
+from fasttrack.core.arrays import Floats
+
+def parse_number_rows(data: bytes) -> Floats | None: ...
