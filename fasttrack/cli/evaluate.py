@@ -27,6 +27,7 @@ from fasttrack.keyframes.video_detector import VideoDetector
 Value = TypeVar("Value")
 
 _DATA, _ONE, _MANY = "Choosing clips", "One target a clip", "Many objects (every combination runs)"
+_MATCH = "Template matching (MNIST, labelled photos, the BBS pairs, or clips)"
 
 Trackers = Annotated[
     list[str] | None,
@@ -58,8 +59,8 @@ Frames = Annotated[
 ]
 
 
-def _many(help_text: str) -> object:
-    return Option(metavar="NAME", help=f"{help_text} May be repeated.", rich_help_panel=_MANY)
+def _many(help_text: str, metavar: str = "NAME") -> object:
+    return Option(metavar=metavar, help=f"{help_text} May be repeated.", rich_help_panel=_MANY)
 
 
 def evaluate(
@@ -94,9 +95,11 @@ def evaluate(
         bool, Option("--restart", help="Restart a failing tracker (R-OPE).", rich_help_panel=_ONE)
     ] = False,
     detector: Annotated[list[str] | None, _many("A name, a model file or file.py:name.")] = None,
-    scheduler: Annotated[list[str] | None, _many("fixed, heuristic, rl or a file.")] = None,
+    scheduler: Annotated[list[str] | None, _many("fixed, heuristic, rl, oracle or a file.")] = None,
     aggregator: Annotated[list[str] | None, _many("none, rule, lstm or a file.")] = None,
-    interval: Annotated[list[str] | None, _many("Longest keyframe gaps, as in 1,4,7,15.")] = None,
+    interval: Annotated[
+        list[str] | None, _many("Longest keyframe gaps, as in 1,4,7,15.", "N,N")
+    ] = None,
     offline: Annotated[
         bool, Option("--offline", help="Also track backwards.", rich_help_panel=_MANY)
     ] = False,
@@ -106,6 +109,15 @@ def evaluate(
     baseline: Annotated[
         bool, Option(help="Also run each detector on every frame.", rich_help_panel=_MANY)
     ] = True,
+    matcher: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="As in zncc or agent. May be repeated.", rich_help_panel=_MATCH
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="At most this many pairs a set.", rich_help_panel=_MATCH)
+    ] = None,
     jobs: options.Jobs = 1,
     cluster: options.Cluster = None,
     overwrite: Annotated[
@@ -113,35 +125,34 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score trackers, detection pipelines or stored results as the dataset's own toolkit does."""
-    if results and frames:
-        raise ValueError("--frames cannot go with --results: stored files cover whole clips")
+    for_one = {"std-challenge": std_challenge, "protocol": protocol, "restart": restart}
+    parts = {"detector": detector, "scheduler": scheduler, "aggregator": aggregator}
+    parts["interval"] = interval
+    if matcher:
+        others: dict[str, object] = {"tracker": tracker, "results": results, "clip": clip}
+        others |= {"frames": frames, "split": split != layouts.HELD_OUT}
+        others |= {"jobs": jobs > 1, "cluster": cluster}
+        _refuse("with --matcher", {**others, **for_one, **parts, "offline": offline})
+        _publish(_match(datasets, matcher, limit, output, overwrite), output, as_json, by_clip)
+        return
+    _refuse("without --matcher", {"limit": limit})
+    _refuse("to --results, whose files cover whole clips", {"frames": results and frames})
     singles, multis = choose_clips(datasets, split, clip or [], frames)
-    stages = {"scheduler": scheduler, "aggregator": aggregator, "interval": interval}
-    if singles:
-        _refuse("one target a clip", {"detector": detector, "offline": offline, **stages})
-        singles = subsets.std_challenge(singles) if std_challenge else singles
-        protocol = choose_protocol(singles, protocol or ("videocube" if std_challenge else None))
-        _check_trackers(singles, tracker or [], results or [], restart)
-    else:
-        _refuse("many objects", {"std-challenge": std_challenge, "protocol": protocol})
-        _refuse("many objects", {"restart": restart})
-        wanted = detector or tracker or any(stages.values()) or not results
-        choices = {"detector": detector, "tracker": tracker, **stages}
-        pipelines = _pipelines(choices, offline, confidence, baseline) if wanted else []
     if output is None and not all(one.is_labelled for one in [*singles, *multis]):
         raise ValueError("this split's labels are withheld; give -o FOLDER to write result files")
     with tempfile.TemporaryDirectory(prefix="fasttrack-") as scratch:
         store = RunStore(output or Path(scratch), overwrite=overwrite)
-        experiment = Experiment(store, jobs, cluster, progress_bar)
+        experiment, stored = Experiment(store, jobs, cluster, progress_bar), results or []
         if singles:
+            _refuse("to clips with one target", {**parts, "offline": offline})
             specs = _distinct(tracker or [])
-            report = experiment.trackers(
-                singles, specs, results or [], protocol=protocol, restart=restart
-            )
+            report = _track(experiment, singles, specs, stored, std_challenge, protocol, restart)
         else:
-            report = experiment.pipelines(multis, pipelines, results or [])
-    for entry, one in product(report.entries if std_challenge else [], singles):
-        entry.scores.by_clip.get(one.name, {})["std"] = subsets.difficulty(one)
+            _refuse("to clips with many objects", for_one)
+            parts["tracker"] = tracker
+            wanted = any(parts.values()) or not stored
+            pipelines = _pipelines(parts, offline, confidence, baseline) if wanted else []
+            report = experiment.pipelines(multis, pipelines, stored)
     _publish(report, output, as_json, by_clip)
 
 
@@ -170,20 +181,49 @@ def raise_failures(report: Report) -> None:
         raise RuntimeError(f"{len(report.failures)} runs failed; their clips are not scored")
 
 
-def _refuse(kind: str, given: Mapping[str, object]) -> None:
+def _refuse(where: str, given: Mapping[str, object]) -> None:
     for option, value in given.items():
         if value:
-            raise ValueError(f"--{option} does not apply: this dataset labels {kind}")
+            raise ValueError(f"--{option} does not apply {where}")
 
 
-def _check_trackers(
-    clips: Sequence[Clip], specs: Sequence[str], stored: Sequence[Path], restart: bool
-) -> None:
+def _track(
+    experiment: Experiment,
+    clips: Sequence[Clip],
+    specs: Sequence[str],
+    stored: Sequence[Path],
+    std_challenge: bool,
+    protocol: str | None,
+    restart: bool,
+) -> Report:
     if not specs and not stored:
         raise ValueError("nothing to score; give --tracker NAME or --results FOLDER")
+    if std_challenge:
+        clips, protocol = subsets.std_challenge(clips), protocol or "videocube"
+    protocol = choose_protocol(clips, protocol)
     for clip in clips:
         if restart and (clip.restart_frames is None or not clip.is_labelled):
             raise ValueError(f"--restart needs labels and restart frames; {clip.name} lacks them")
+    report = experiment.trackers(clips, specs, stored, protocol=protocol, restart=restart)
+    for entry, clip in product(report.entries if std_challenge else [], clips):
+        entry.scores.by_clip.get(clip.name, {})["std"] = subsets.difficulty(clip)
+    return report
+
+
+def _match(
+    datasets: Sequence[Path],
+    specs: Sequence[str],
+    limit: int | None,
+    output: Path | None,
+    overwrite: bool,
+) -> Report:
+    from fasttrack.evaluation.matching import evaluate_matchers
+
+    if len(datasets) > 1:
+        raise ValueError(f"--matcher takes one dataset, got {len(datasets)}")
+    if output is not None:
+        RunStore(output, overwrite=overwrite)  # It refuses a folder with another's report.
+    return evaluate_matchers(datasets[0], _distinct(specs), limit)
 
 
 def _pipelines(

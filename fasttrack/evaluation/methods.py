@@ -32,7 +32,7 @@ _USER_CODE = re.compile(r"(?P<module>.+\.py|[A-Za-z_][\w.]*):(?P<name>[A-Za-z_]\
 
 def open_tracker(spec: str) -> Tracker:
     """A new single-object tracker."""
-    name, options = _parse(spec)
+    name, options = parse_spec(spec)
     try:
         if name in OPENCV_TRACKERS:
             return OpenCVTracker(name, **options)
@@ -52,7 +52,7 @@ def open_detector(spec: str) -> Detector:
     """A named detector, a model file, or the user's function or class."""
     from fasttrack.detectors import load_detector
 
-    name, options = _parse(spec)
+    name, options = parse_spec(spec)
     try:
         if not _USER_CODE.fullmatch(name):
             return load_detector(name, **options)
@@ -64,7 +64,7 @@ def open_detector(spec: str) -> Detector:
 
 def short_name(spec: str) -> str:
     """`spec` without folders, file suffix or module, fit for a table and for a folder's name."""
-    name, options = _parse(spec)
+    name, options = parse_spec(spec)
     user_code = _USER_CODE.fullmatch(name)
     words = [user_code["name"] if user_code else _last_part(name)]
     words += [f"{key}={_last_part(str(value))}" for key, value in options.items()]
@@ -73,7 +73,7 @@ def short_name(spec: str) -> str:
 
 def fingerprint(spec: str) -> str:
     """Changes with `spec` and with any file that it names, so stale results are not resumed."""
-    name, options = _parse(spec)
+    name, options = parse_spec(spec)
     if user_code := _USER_CODE.fullmatch(name):
         name = _user_module(user_code["module"]).__file__ or name
     files = filter(Path.is_file, (Path(str(value)) for value in (name, *options.values())))
@@ -115,7 +115,8 @@ class UserTracker:
         return Image.frombytes("RGB", frame.shape[1::-1], frame.tobytes(), "raw", "BGR")
 
 
-def _parse(spec: str) -> tuple[str, dict[str, Any]]:
+def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """The name in `spec`, and its arguments."""
     name, *settings = re.split(r",(?=\s*[A-Za-z_]\w*=)", spec)
     pairs = (setting.strip().split("=", 1) for setting in settings)
     return name, {key: _literal(value) for key, value in pairs}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import statistics
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,11 +17,16 @@ from fasttrack.evaluation.datasets.clips import MultiClip
 from fasttrack.evaluation.methods import fingerprint, short_name
 from fasttrack.evaluation.metrics import identity
 from fasttrack.evaluation.metrics.detection import ap50, class_average_precisions
+from fasttrack.evaluation.oracle import oracle_scheduler
 from fasttrack.evaluation.runner import decoded_in_blocks
 from fasttrack.evaluation.scores import Scores, mean_by_name
 from fasttrack.evaluation.tables import NO_ID, BoxTable
+from fasttrack.keyframes.schedulers import Scheduler
+from fasttrack.keyframes.steps import Step
 from fasttrack.keyframes.video_detector import VideoDetector
 
+# The scheduler that reads the labels, as a ceiling for the others.
+ORACLE = "oracle"
 # Other names, COCO's and Pascal VOC's, for the classes of MOTChallenge and ImageNet VID.
 SYNONYMS = {
     "aeroplane": "airplane",
@@ -67,13 +72,13 @@ class Pipeline:
         parts = (self.detector, self.scheduler, self.aggregator)
         return " ".join([repr(self), *map(fingerprint, parts)])
 
-    def build(self, detector: Detector) -> VideoDetector:
-        """The pipeline around `detector`."""
+    def build(self, detector: Detector, scheduler: Scheduler | None = None) -> VideoDetector:
+        """The pipeline around `detector`. The oracle needs a `scheduler` made for the clip."""
         assert self.tracker is not None
         return VideoDetector(
             detector,
             self.tracker,
-            self.scheduler,
+            scheduler or ("fixed" if self.scheduler == ORACLE else self.scheduler),
             self.aggregator,
             self.interval,
             self.confidence,
@@ -136,6 +141,8 @@ def run_pipeline(
     for _ in video.process(clip.frames(0, pipeline.interval + 1)):
         pass  # Whatever loads on first use does so outside the timed run.
     video.reset()
+    if pipeline.scheduler == ORACLE:
+        video = pipeline.build(detector, _oracle(pipeline, clip, detector))
     steps = video.process(decoded_in_blocks(clip.frames()))
     found = BoxTable.from_frames(step.detections for step in steps)
     seconds = video.stage_seconds | {"detect": video.keyframe_count * detector.call_seconds}
@@ -180,6 +187,13 @@ def score_detections(
 def has_identities(tables: Sequence[BoxTable]) -> bool:
     """Whether these are tracks, not bare detections."""
     return any((table.tracker_id != NO_ID).any() for table in tables)
+
+
+def _oracle(pipeline: Pipeline, clip: MultiClip, detector: Detector) -> Scheduler:
+    def play(scheduler: Scheduler) -> Iterable[Step]:
+        return replace(pipeline, offline=False).build(detector, scheduler).process(clip.frames())
+
+    return oracle_scheduler(play, clip.truth.to_frames(len(clip)), pipeline.interval)
 
 
 def _count_identities(clip: MultiClip, found: BoxTable) -> identity.IdentityCounts:

@@ -17,9 +17,11 @@ _FORMATS = {
     "gain": "+.3f",
     "id_switches": ".0f",
     "keyframe_share": ".0%",
+    "pairs": ".0f",
     "restarts": ".1f",
     "speed_up": ".2f",
     "std": ".2e",
+    "windows": ".1f",
 }
 
 

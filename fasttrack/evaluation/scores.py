@@ -19,6 +19,7 @@ SCORE_LABELS = {
     "n_pre": "N-PRE",
     "ao": "AO",
     "sr50": "SR50",
+    "auc": "AUC",
     "sr75": "SR75",
     "long_term_precision": "Pr",
     "long_term_recall": "Re",
@@ -37,6 +38,8 @@ SCORE_LABELS = {
     "keyframe_share": "Keyframes",
     "ms": "ms",
     "speed_up": "Speed-up",
+    "windows": "Windows",
+    "pairs": "Pairs",
 }
 
 

@@ -140,11 +140,12 @@ def test_a_sweep_detects_once_a_frame_and_draws_the_tradeoff(tmp_path, capsys):
     (tmp_path / "mine.py").write_text(DETECTOR.format(arguments=arguments, name="person"))
     words = [layouts.mot(tmp_path / "data", scene=Scene(*arguments)), "-o", tmp_path / "out"]
     words += ["--detector", f"{tmp_path}/mine.py:find", "--aggregator", "rule", "--interval", "1,4"]
-    words += ["--scheduler", "fixed", "--scheduler", "heuristic"]
+    words += ["--scheduler", "fixed", "--scheduler", "oracle"]
     methods = evaluate(capsys, *words)
     assert len(methods) == 5 and methods["find"]["overall"]["ap50"] == 1
     sparse = methods["find+kcf+fixed+rule+4"]["overall"]
     assert (sparse["keyframe_share"], sparse["gain"], sparse["idf1"]) == (0.25, 0, 1)
+    assert methods["find+kcf+oracle+rule+4"]["overall"]["keyframe_share"] <= 0.25
     assert sparse["speed_up"] == methods["find"]["overall"]["ms"] / sparse["ms"]
     assert (tmp_path / "out/tradeoff.png").exists()
     assert evaluate(capsys, *words) == methods
@@ -164,6 +165,12 @@ def test_vid_has_a_table_of_classes(tmp_path, capsys):
     assert "| zebra        | 0.000 |" in printed
 
 
+def test_matchers_on_clips(tmp_path, capsys):
+    data = layouts.plain(tmp_path / "data", scene=Scene(45))
+    (zncc,) = evaluate(capsys, data, "--matcher", "zncc", "--limit", "1").values()
+    assert (zncc["overall"]["sr50"], zncc["overall"]["pairs"]) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -173,6 +180,7 @@ def test_vid_has_a_table_of_classes(tmp_path, capsys):
         (["--tracker", "kcf", "--restart"], "restart frames"),
         (["--tracker", "kcf", "--protocol", "x"], "unknown protocol 'x'"),
         (["--tracker", "kcf", "--clip", "c"], "no clip is named 'c'"),
+        (["--tracker", "kcf", "--matcher", "zncc"], "--tracker does not apply with --matcher"),
         (["--results", "nowhere"], "no such results"),
     ],
 )
