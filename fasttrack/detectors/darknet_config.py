@@ -63,7 +63,8 @@ def read_config(path: Path) -> list[Section]:
     """Return the sections of a `.cfg` file, the first of which is `[net]`."""
     sections: list[Section] = []
     for number, raw_line in enumerate(read_lines(path), start=1):
-        line = "".join(raw_line.partition("#")[0].split())  # Darknet ignores all white space
+        # Darknet ignores all white space.
+        line = "".join(raw_line.partition("#")[0].lower().split())
         if not line or line.startswith(";"):
             continue
         key, equals, value = line.partition("=")

@@ -41,7 +41,9 @@ def open_detector(path: Path, class_names: Sequence[str] | None, **options: Any)
     network = _open_network(path)
     stored_names = _stored_names(network)
     layout = _recognise(network, stored_names)
-    names = class_names or stored_names or default_names(layout.class_count)
+    names = stored_names or default_names(layout.class_count)
+    if class_names is not None:
+        names = tuple(class_names)
     if len(names) != layout.class_count:
         raise ValueError(f"{path} has {layout.class_count} classes, but got {len(names)} names")
     return layout.kind(network, names, **layout.options, **options)
@@ -109,7 +111,8 @@ def _table_layout(table: Array, width: int, height: int, class_count: int | None
         return _Layout(Yolov5Detector, min(class_count or columns, columns - 5), {})
     if columns in ultralytics_cells and rows > 4:
         return _Layout(UltralyticsDetector, min(class_count or rows, rows - 4), {})
-    if columns == 6 and class_count:
+    # RT-DETR's export can have this shape too, but with centres and sizes in 0..1.
+    if columns == 6 and class_count and not 0 < np.abs(table[:, :4]).max(initial=0) < 2:
         return _Layout(EndToEndDetector, class_count, {})
     return None
 

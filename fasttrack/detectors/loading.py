@@ -57,6 +57,8 @@ def load_detector(
     if detector in DETECTOR_NAMES and detector != "centernet" and classes is not None:
         class_ids(classes, class_names or COCO_NAMES)  # report a slip before a long download
     if detector in _DETR_NAMES:
+        if class_names is not None:
+            raise ValueError(f"{detector} has COCO's classes; class_names is for model files")
         network = Network(
             detr_model(detector == "detr-int8"), prefer_openvino=True, allow_bf16=True
         )
@@ -65,7 +67,7 @@ def load_detector(
         files = [find_model(name) for name in _NAMED_FILES[detector]]
     else:
         files = _model_files(Path(detector))
-        class_names = class_names or _names_beside(files[0])
+        class_names = _names_beside(files[0]) if class_names is None else class_names
     path = darknet_model(*files) if len(files) == 2 else files[0]
     return open_detector(path, class_names, classes=classes, confidence=confidence, size=size)
 

@@ -146,7 +146,7 @@ def test_files_as_people_save_them_give_the_same_result(tmp_path):
     expected = load_detector(model.save(tmp_path / "clean"))(FRAME)
     config = model.save(tmp_path / "other", header=(0, 1, 0, 0))  # the older, shorter header
     text = f"# café\n; note\n{model.text}".replace("=", " =\t").replace("[yolo]", "[yolo]  # head")
-    config.write_bytes(text.replace("\n", " \r\n").encode("utf-8-sig"))
+    config.write_bytes(text.upper().replace("\n", " \r\n").encode("utf-8-sig"))
     assert load_detector(config.with_suffix(".weights"))(FRAME) == expected
 
 

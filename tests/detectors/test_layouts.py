@@ -83,6 +83,7 @@ def test_peaks_are_those_of_a_maximum_filter():
     [
         ({"logits": np.zeros((1, 1000))}, {}),
         ({"output": np.zeros((1, 77, 86))}, {}),
+        ({"output0": np.full((1, 300, 6), 0.5)}, {"names": NAMES}),
         ({"output0": np.zeros((1, 20, CELLS))}, {"task": "obb"}),
         ({"output": np.zeros((1, CELLS, 85))}, {"shape": (1, 64, 64, 3)}),
     ],

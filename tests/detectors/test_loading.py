@@ -82,6 +82,9 @@ def test_names_come_from_a_file_beside_the_model(model):
     names = "\r\n".join(f"né {index}" for index in range(80))
     model.with_suffix(".names").write_bytes(f"{names}\r\n\r\n".encode("utf-8-sig"))
     assert load_detector(model)(FRAME).labels == ["né 0", "né 2", "né 16"]
+    model.with_suffix(".names").write_bytes(b"")
+    with pytest.raises(ValueError, match="got 0 names"):
+        load_detector(model)
 
 
 def test_a_detector_pickles(model):
