@@ -1,0 +1,290 @@
+"""The public functions of template matching, and the matcher that prepares a template once."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasttrack.core.arrays import Array, Floats32, FrameLike
+from fasttrack.core.detections import Detections
+from fasttrack.core.state import Versioned
+from fasttrack.matching.correlation import FlatTemplateError
+from fasttrack.matching.dense import MEASURES, DenseSearch, Measure, WindowScore, custom_measure
+from fasttrack.matching.pattern import Pattern, is_flat, without_alpha
+from fasttrack.matching.peaks import Hits, Wanted, distinct
+
+if TYPE_CHECKING:
+    from fasttrack.matching.agent import SearchPath
+
+LEARNED_METHODS = ("agent", "deep")
+METHODS = (*MEASURES, *LEARNED_METHODS)
+# Scales times angles: every degree at 25 scales is within it.
+MOST_POSES = 10_000
+# Two hits that overlap by more than this IoU are one object.
+MAX_OVERLAP = 0.3
+
+
+class _Learned(Protocol):
+    def match(self, image: Array, top_k: int = 1) -> Detections: ...
+
+
+class TemplateMatcher(Versioned):
+    """A template prepared once, to be found in many images. Threads may share it.
+
+    Args:
+        template: Gray, BGR or BGRA; an alpha channel is a mask.
+        method: "zncc", "ncc", "ssd", "mtm", "bbs", "ddis", "agent" or "deep"; or your own
+            ``score(window, template) -> float``, which Numba must be able to compile.
+        mask: The weight of each of the template's pixels; those at 0 are ignored.
+        scales: Sizes to try, as multiples of the template's.
+        angles: Rotations to try, in degrees anticlockwise.
+        coarse_to_fine: Search a shrunken image first (zncc, ncc, ssd and mtm).
+        weights: For "agent": "digits", "logos" or a file. For "deep": a file.
+        early_stop: Let the agent stop before its sixth window.
+
+    >>> image = np.random.default_rng(0).integers(256, size=(60, 80), dtype=np.uint8)
+    >>> TemplateMatcher(image[10:30, 40:70]).match(image).xyxy.tolist()
+    [[40.0, 10.0, 70.0, 30.0]]
+    """
+
+    def __init__(
+        self,
+        template: FrameLike,
+        method: str | WindowScore = "zncc",
+        *,
+        mask: ArrayLike | None = None,
+        scales: float | Sequence[float] | Array | None = None,
+        angles: float | Sequence[float] | Array | None = None,
+        coarse_to_fine: bool = False,
+        weights: str | os.PathLike[str] | None = None,
+        early_stop: bool = False,
+    ) -> None:
+        super().__init__()
+        pixels, mask_weights = Pattern.of(template, mask)
+        self._pattern = Pattern(pixels.copy(), mask_weights)
+        self.method, self._poses = method, _poses(scales, angles)
+        self._coarse_to_fine, self._weights, self._early_stop = coarse_to_fine, weights, early_stop
+        self._prepare()
+
+    def _prepare(self) -> None:
+        self._searches: dict[tuple[float, float], DenseSearch | None] = {}
+        self._learned: _Learned | None = None
+        if self.method in LEARNED_METHODS:
+            self._refuse(coarse_to_fine=self._coarse_to_fine, scales_or_angles=self._poses)
+            self._refuse(early_stop=self._early_stop and self.method != "agent")
+            self._learned = self._load_learned()
+            return
+        self._measure = _measure(self.method)
+        if self._weights is not None or self._early_stop:
+            self._refuse(weights=self._weights, early_stop=self._early_stop)
+        self._refuse(coarse_to_fine=self._coarse_to_fine and self._measure.perfect is None)
+        self._upright = DenseSearch(self._pattern, self._measure, self._coarse_to_fine)
+        self._searches[1.0, 0.0] = self._upright
+
+    def _refuse(self, **options: object) -> None:
+        for name, value in options.items():
+            if value:
+                raise ValueError(f"method {self.method!r} takes no {name.replace('_or_', ' or ')}")
+
+    def _load_learned(self) -> _Learned:
+        pixels, weights = self._pattern
+        if is_flat(pixels if weights is None else pixels[weights > 0][None]):
+            raise FlatTemplateError
+        if self.method == "deep":
+            from fasttrack.matching.deep import DeepMatcher
+
+            return DeepMatcher(self._pattern.filled(), weights=self._weights)
+        from fasttrack.matching.agent import AgentMatcher
+
+        return AgentMatcher(self._pattern.filled(), self._weights, self._early_stop)
+
+    def match(
+        self,
+        image: FrameLike,
+        top_k: int | None = 1,
+        *,
+        min_score: float | None = None,
+        max_overlap: float = MAX_OVERLAP,
+        subpixel: bool = False,
+    ) -> Detections:
+        """The best matches, best first, with their scores as `confidence`.
+
+        Args:
+            top_k: The most to return; None for all that reach `min_score`.
+            min_score: Weaker matches are left out.
+            max_overlap: A match is dropped if its IoU with a better one is above this.
+            subpixel: Refine positions between pixels. The learned methods always do.
+
+        With `scales` or `angles`, ``data["scale"]`` and ``data["angle"]`` give each match's, and
+        its box is the upright one around the turned template.
+        """
+        wanted = _wanted(top_k, min_score, max_overlap, subpixel)
+        frame = without_alpha(image)
+        if self._learned is not None:
+            return self._match_learned(self._learned, frame, wanted)
+        if self._poses is not None:
+            return self._match_poses(frame, self._poses, wanted)
+        _check_fit(self._pattern, frame)
+        return Detections(*self._upright.find(frame, wanted))
+
+    def similarity_map(self, image: FrameLike) -> Floats32:
+        """The score of each window; see the function `similarity_map`."""
+        if self._learned is not None or self._poses is not None:
+            raise ValueError(f"a map needs one of {', '.join(MEASURES)}, at one scale and angle")
+        frame = without_alpha(image)
+        _check_fit(self._pattern, frame)
+        return self._upright.score_map(frame)
+
+    def search_path(self, image: FrameLike) -> SearchPath:
+        """The windows that the agent looks at, in order."""
+        from fasttrack.matching.agent import AgentMatcher
+
+        if not isinstance(self._learned, AgentMatcher):
+            raise ValueError(f"only method 'agent' has a search path, not {self.method!r}")
+        return self._learned.search(without_alpha(image))
+
+    def _match_learned(self, learned: _Learned, frame: Array, wanted: Wanted) -> Detections:
+        width, height = self._pattern.size
+        # The agent ignores the template's size, so only what looks like swapped arguments fails.
+        if self.method != "agent" or (width > frame.shape[1] and height > frame.shape[0]):
+            _check_fit(self._pattern, frame)
+        found = learned.match(frame, wanted.top_k)
+        if is_flat(frame):
+            return found[:0]
+        if len(found) > 1:
+            found = found[distinct(Hits(found.xyxy, found.confidence), wanted)]
+        return found[found.confidence >= wanted.min_score] if wanted.min_score > 0 else found
+
+    def _match_poses(
+        self, frame: Array, poses: list[tuple[float, float]], wanted: Wanted
+    ) -> Detections:
+        tables = []
+        for pose in poses:
+            width, height = self._pattern.posed_size(*pose)
+            if width <= frame.shape[1] and height <= frame.shape[0] and (search := self._at(pose)):
+                xyxy, scores = search.find(frame, wanted)
+                tables.append(np.column_stack([xyxy, scores, np.tile(pose, (len(scores), 1))]))
+        if not tables:
+            raise ValueError(
+                f"at every scale and angle the template is flat or larger than the"
+                f" {frame.shape[1]}x{frame.shape[0]} image"
+            )
+        table = np.vstack(tables)
+        table = table[distinct(Hits(table[:, :4], table[:, 4]), wanted)]
+        data = {"scale": table[:, 5], "angle": table[:, 6]}
+        return Detections(table[:, :4], table[:, 4], data=data)
+
+    def _at(self, pose: tuple[float, float]) -> DenseSearch | None:
+        """The search at one scale and angle, or None if the template is flat there."""
+        with self._lock:
+            if pose not in self._searches:
+                try:
+                    posed = self._pattern.posed(*pose)
+                    self._searches[pose] = DenseSearch(posed, self._measure, self._coarse_to_fine)
+                except FlatTemplateError:
+                    self._searches[pose] = None
+            return self._searches[pose]
+
+    def _stored(self) -> dict[str, Any]:
+        prepared = ("_searches", "_learned", "_measure", "_upright")
+        return {name: value for name, value in super()._stored().items() if name not in prepared}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._prepare()
+
+
+def match_template(
+    image: FrameLike,
+    template: FrameLike,
+    method: str | WindowScore = "zncc",
+    *,
+    top_k: int | None = 1,
+    min_score: float | None = None,
+    max_overlap: float = MAX_OVERLAP,
+    subpixel: bool = False,
+    **options: Any,
+) -> Detections:
+    """Where `template` is in `image`: boxes with their scores as `confidence`, best first.
+
+    `options` are those of `TemplateMatcher`: mask, scales, angles, coarse_to_fine, weights and
+    early_stop. The other keywords are those of `TemplateMatcher.match`.
+    """
+    return TemplateMatcher(template, method, **options).match(
+        image, top_k, min_score=min_score, max_overlap=max_overlap, subpixel=subpixel
+    )
+
+
+def similarity_map(
+    image: FrameLike,
+    template: FrameLike,
+    method: str | WindowScore = "zncc",
+    *,
+    mask: ArrayLike | None = None,
+) -> Floats32:
+    """One score for each window, higher being better.
+
+    Entry [y, x] of the (H - h + 1, W - w + 1) float32 map is for the window whose top left pixel
+    is (x, y). Flat windows get the worst score, or with ZNCC the neutral 0.
+    """
+    frame, pattern = without_alpha(image), Pattern.of(template, mask)
+    _check_fit(pattern, frame)
+    return DenseSearch(pattern, _measure(method)).score_map(frame)
+
+
+def _measure(method: str | WindowScore) -> Measure:
+    if callable(method):
+        return custom_measure(method)
+    if method in LEARNED_METHODS:
+        raise ValueError(f"method {method!r} gives no map of every window; use match_template")
+    if method not in MEASURES:
+        raise ValueError(
+            f"method must be a function or one of {', '.join(METHODS)}, got {method!r}"
+        )
+    return MEASURES[method]
+
+
+def _check_fit(pattern: Pattern, frame: Array) -> None:
+    if not pattern.fits(frame):
+        raise ValueError(
+            "the {}x{} template is larger than the {}x{} image".format(
+                *pattern.size, frame.shape[1], frame.shape[0]
+            )
+        )
+
+
+def _poses(scales: ArrayLike | None, angles: ArrayLike | None) -> list[tuple[float, float]] | None:
+    if scales is None and angles is None:
+        return None
+    sizes = np.ravel(1.0 if scales is None else scales).astype(float).tolist()
+    turns = np.ravel(0.0 if angles is None else angles).astype(float).tolist()
+    if not 0 < len(sizes) * len(turns) <= MOST_POSES:
+        raise ValueError(
+            f"scales times angles must number 1 to {MOST_POSES}, got {len(sizes)} x {len(turns)}"
+        )
+    if not all(0.01 <= size <= 100 for size in sizes):
+        raise ValueError(f"scales must be within 0.01..100, got {sizes}")
+    if not all(map(math.isfinite, turns)):
+        raise ValueError(f"angles must be finite, got {turns}")
+    return list(itertools.product(sizes, turns))
+
+
+def _wanted(
+    top_k: int | None, min_score: float | None, max_overlap: float, subpixel: bool
+) -> Wanted:
+    if top_k is not None and operator.index(top_k) < 1:
+        raise ValueError(f"top_k must be at least 1, or None for all, got {top_k}")
+    if min_score is not None and math.isnan(min_score):
+        raise ValueError("min_score must be a number, got nan")
+    if not 0 <= max_overlap <= 1:
+        raise ValueError(f"max_overlap must be within 0..1, got {max_overlap}")
+    lowest = -math.inf if min_score is None else min_score
+    return Wanted(sys.maxsize if top_k is None else int(top_k), lowest, max_overlap, subpixel)

@@ -1,0 +1,256 @@
+"""match_template, similarity_map and TemplateMatcher, as users call them."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from fasttrack import TemplateMatcher, match_template, similarity_map
+from fasttrack.core import _native
+from fasttrack.matching.pattern import to_gray
+from tests.formats import FORMATS
+from tests.scenes import resize, texture
+
+DENSE = ["zncc", "ncc", "ssd", "mtm", "bbs", "ddis"]
+IMAGE = texture(120, 90, grain=5)
+BOX = [40, 30, 73, 57]
+TEMPLATE = IMAGE[30:57, 40:73].copy()
+DISC = np.hypot(*np.ogrid[-13:14, -16:17]) < 13
+
+
+def assert_found(found, method="zncc", xyxy=BOX):
+    # BBS and DDIS score windows three and two pixels apart.
+    np.testing.assert_allclose(found.xyxy, [xyxy], atol=1 if method in ("bbs", "ddis") else 0)
+
+
+@pytest.mark.parametrize("method", DENSE)
+def test_a_copy_is_found_at_the_peak_of_the_map(method):
+    found, scores = match_template(IMAGE, TEMPLATE, method), similarity_map(IMAGE, TEMPLATE, method)
+    assert_found(found, method)
+    assert scores.shape == (64, 88)
+    x, y = found.xyxy[0, :2].astype(int)
+    assert scores[y, x] == scores.max() == pytest.approx(found.confidence[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("convert", FORMATS.values(), ids=FORMATS)
+@pytest.mark.parametrize("method", ["zncc", "ssd", "mtm", "ddis"])
+def test_every_format_gives_the_same_match(convert, method):
+    expected = match_template(IMAGE, TEMPLATE, method)
+    for image, template in [(convert(IMAGE), TEMPLATE), (IMAGE, convert(TEMPLATE))]:
+        found = match_template(image, template, method)
+        np.testing.assert_array_equal(found.xyxy, expected.xyxy)
+        np.testing.assert_allclose(
+            found.confidence, expected.confidence, atol=0.02 if method == "ddis" else 2e-3
+        )
+
+
+@pytest.mark.parametrize("method", DENSE)
+def test_gray_and_colour_meet_in_gray(method):
+    assert_found(match_template(to_gray(IMAGE), TEMPLATE, method), method)
+    assert_found(match_template(IMAGE, to_gray(TEMPLATE), method), method)
+
+
+@pytest.mark.parametrize("method", DENSE)
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_low_contrast_on_a_large_offset(method, dtype):
+    image = (30000 + np.round((IMAGE[:, :, 0] - 128.0) / 20).clip(-5, 5)).astype(dtype)
+    assert_found(match_template(image, image[30:57, 40:73], method), method)
+
+
+@pytest.mark.parametrize("method", DENSE)
+def test_alpha_is_the_mask(method):
+    # What lies under the transparent part is a better copy of another place.
+    hidden = np.where(DISC[:, :, None], TEMPLATE, IMAGE[:27, :33])
+    found = match_template(IMAGE, np.dstack([hidden, DISC * np.uint8(255)]), method)
+    assert_found(found, method)
+    assert found == match_template(IMAGE, hidden, method, mask=DISC)
+    if method == "zncc":
+        assert found.confidence[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("method", DENSE)
+@pytest.mark.parametrize("mask", [None, DISC])
+def test_flat_windows_never_match(method, mask):
+    image = np.full_like(IMAGE, 128)
+    assert len(match_template(image, TEMPLATE, method, mask=mask, top_k=3)) == 0
+    assert len(match_template(image, TEMPLATE, method, mask=mask)) == 0
+    image[30:57, 87:] = 255 - TEMPLATE
+    scores = similarity_map(image, TEMPLATE, method, mask=mask)
+    assert np.isfinite(scores).all()
+    assert (scores[:, :50] == (-1 if method == "ssd" else 0)).all()
+    assert (match_template(image, TEMPLATE, method, mask=mask, top_k=9).xyxy[:, 2] > 87).all()
+
+
+@pytest.mark.parametrize("method", [*DENSE, "agent", "deep"])
+def test_flat_and_oversized_templates_are_refused(method):
+    with pytest.raises(ValueError, match="flat"):
+        match_template(IMAGE, np.full((9, 9, 3), (1, 2, 3), np.uint8), method)
+    with pytest.raises(ValueError, match="flat"):
+        match_template(IMAGE, TEMPLATE * ~DISC[:, :, None] + 7, method, mask=DISC)
+    with pytest.raises(ValueError, match="120x90 template is larger than the 33x27 image"):
+        match_template(TEMPLATE, IMAGE, method)
+
+
+@pytest.mark.parametrize("method", DENSE)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_pixels_must_be_finite(method, bad):
+    image = IMAGE / 255
+    image[35, 45] = bad
+    with pytest.raises(ValueError, match="image has float pixels"):
+        match_template(image, TEMPLATE, method)
+    with pytest.raises(ValueError, match="template has float pixels"):
+        match_template(IMAGE, image[30:57, 40:73], method)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "sift"}, "one of zncc.*'sift'"),
+        ({"top_k": 0}, "top_k.*0"),
+        ({"min_score": np.nan}, "min_score"),
+        ({"max_overlap": 2}, "max_overlap.*2"),
+        ({"mask": np.ones((3, 3))}, r"\(27, 33\), got \(3, 3\)"),
+        ({"mask": DISC * 0}, "none of the template"),
+        ({"mask": DISC - 0.5}, "negative"),
+        ({"scales": [0]}, "scales must be within"),
+        ({"scales": []}, "must number"),
+        ({"scales": [50]}, "larger than the 120x90 image"),
+        ({"angles": [np.inf]}, "finite"),
+        ({"angles": range(20_000)}, "must number"),
+        ({"weights": "logos"}, "'zncc' takes no weights"),
+        ({"method": "bbs", "coarse_to_fine": True}, "takes no coarse_to_fine"),
+        ({"method": "agent", "scales": [1, 2]}, "takes no scales or angles"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        match_template(IMAGE, TEMPLATE, **options)
+
+
+@pytest.mark.parametrize("method", ["zncc", "ncc", "ssd"])
+def test_several_hits_come_best_first(method):
+    image, rng = texture(200, 120, seed=9), np.random.default_rng(0)
+    corners = [(150, 80), (0, 0), (60, 93)]
+    for noise, (x, y) in enumerate(corners):
+        noisy = TEMPLATE + rng.normal(0, 4 * noise, TEMPLATE.shape)
+        image[y : y + 27, x : x + 33] = noisy.clip(0, 255)
+    found = match_template(image, TEMPLATE, method, top_k=5)
+    assert len(found) == 5
+    np.testing.assert_array_equal(found.xyxy[:3, :2], corners)
+    assert (np.diff(found.confidence) <= 0).all()
+    threshold = found.confidence[2:4].mean()
+    assert match_template(image, TEMPLATE, method, top_k=None, min_score=threshold) == found[:3]
+
+
+def test_peaks_are_local_maxima_and_the_first_of_a_plateau(simd):
+    scores = np.random.default_rng(0).random((9, 70), np.float32)
+    expected = (scores == ndimage.maximum_filter(scores, 3)) & (scores >= 0.9)
+    np.testing.assert_array_equal(_native.mark_peaks(scores, 0.9), expected)
+    for shape in [(4, 5), (1, 1), (3, 1), (1, 3)]:
+        assert np.flatnonzero(_native.mark_peaks(np.ones(shape, np.float32), 0)).tolist() == [0]
+
+
+@pytest.mark.parametrize("shift", [(0.3, -0.4), (-0.2, 0.1)])
+def test_subpixel_position(shift):
+    image = ndimage.gaussian_filter(IMAGE / 255, (1, 1, 0))
+    moved = ndimage.shift(image, (shift[1], shift[0], 0), mode="nearest")
+    found = match_template(moved, image[30:57, 40:73], subpixel=True)
+    np.testing.assert_allclose(found.xyxy[0], np.add(BOX, shift * 2), atol=0.05)
+
+
+def test_subpixel_at_the_edges_of_the_map():
+    assert_found(match_template(TEMPLATE, TEMPLATE, subpixel=True), xyxy=[0, 0, 33, 27])
+    found = match_template(IMAGE[30:], TEMPLATE, subpixel=True)
+    np.testing.assert_allclose(found.xyxy[0], [40, 0, 73, 27], atol=0.1)
+
+
+@pytest.mark.parametrize(("scale", "angle"), [(1.5, 0), (0.75, 0), (1, 90), (1.5, 30)])
+def test_scale_and_rotation(scale, angle):
+    picture = Image.fromarray(resize(TEMPLATE, round(33 * scale), round(27 * scale)))
+    turned = picture.convert("RGBA").rotate(angle, Image.Resampling.BILINEAR, expand=True)
+    scene = Image.fromarray(texture(140, 110, seed=8))
+    scene.paste(turned, (50, 20), turned)
+    found = match_template(
+        np.array(scene), TEMPLATE, scales=[0.75, 1, 1.5, 9], angles=[-30, 0, 30, 90]
+    )
+    assert (found.data["scale"][0], found.data["angle"][0]) == (scale, angle)
+    np.testing.assert_allclose(
+        found.xyxy[0], [50, 20, 50 + turned.width, 20 + turned.height], atol=2
+    )
+
+
+@pytest.mark.parametrize("method", ["zncc", "ncc", "ssd", "mtm"])
+@pytest.mark.parametrize("kind", ["smooth", "noise", "masked"])
+def test_coarse_to_fine_agrees_with_the_full_search(method, kind):
+    rng = np.random.default_rng(3)
+    image = texture(403, 301, grain=16)
+    if kind == "noise":
+        image = rng.integers(256, size=image.shape, dtype=np.uint8)
+    mask = np.tri(64, 70, 20) if kind == "masked" else None
+    for x, y in [(0, 0), (333, 237), (101, 158)]:
+        template = (image[y : y + 64, x : x + 70] + rng.normal(0, 5, (64, 70, 3))).clip(
+            0, 255
+        ) / 255
+        found = match_template(image, template, method, mask=mask, coarse_to_fine=True)
+        assert found.xyxy.tolist() == [[x, y, x + 70, y + 64]]
+
+
+def test_coarse_to_fine_scores_little_of_the_image_and_finds_every_copy(monkeypatch):
+    from fasttrack.matching.correlation import CorrelationScorer
+
+    image, template = texture(640, 480, grain=16), texture(64, 64, seed=2, grain=16)
+    image[13:77, 501:565] = image[300:364, 42:106] = template
+    pixels, score = [], CorrelationScorer.score
+    monkeypatch.setattr(
+        CorrelationScorer, "score", lambda s, a, flat: pixels.append(a.size) or score(s, a, flat)
+    )
+    found = match_template(image, template, top_k=None, min_score=0.9, coarse_to_fine=True)
+    assert sorted(found.xyxy[:, :2].tolist()) == [[42, 300], [501, 13]]
+    assert sum(pixels) < image.size / 5
+
+
+def absolute_difference(window, template):
+    return -np.abs(window - template).mean()
+
+
+def test_a_score_of_ones_own():
+    scores = similarity_map(IMAGE, TEMPLATE, absolute_difference)
+    assert scores[3, 5] == pytest.approx(-np.abs(IMAGE[3:30, 5:38] - TEMPLATE / 1).mean(), rel=1e-4)
+    assert_found(match_template(IMAGE, TEMPLATE, absolute_difference))
+    with pytest.raises(TypeError, match=r"score\(window, template, mask\)"):
+        match_template(IMAGE, TEMPLATE, absolute_difference, mask=DISC)
+
+
+@pytest.mark.slow
+def test_a_compiled_gray_score_with_a_mask():
+    from numba import njit
+
+    score = njit(lambda window, template, mask: -np.abs((window - template) * mask).sum())
+    assert_found(match_template(IMAGE[:, :, 0], TEMPLATE[:, :, 0], score, mask=DISC))
+
+
+@pytest.mark.parametrize("method", ["zncc", "bbs", "agent"])
+def test_a_matcher_keeps_its_template_and_survives_copies_and_threads(method):
+    template = TEMPLATE.copy()
+    matcher = TemplateMatcher(template, method)
+    template[:] = 0
+    images = [IMAGE, IMAGE[10:, 20:], IMAGE[:70], np.tile(IMAGE, (1, 2, 1))[:, :150]]
+    expected = [match_template(image, TEMPLATE, method) for image in images]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(matcher.match, images * 2)) == expected * 2
+    for twin in (pickle.loads(pickle.dumps(matcher)), copy.deepcopy(matcher)):
+        assert twin.match(IMAGE) == expected[0]
+
+
+def test_only_window_scores_have_maps():
+    np.testing.assert_array_equal(
+        TemplateMatcher(TEMPLATE).similarity_map(IMAGE), similarity_map(IMAGE, TEMPLATE)
+    )
+    with pytest.raises(ValueError, match="no map"):
+        similarity_map(IMAGE, TEMPLATE, "agent")
+    with pytest.raises(ValueError, match="one scale and angle"):
+        TemplateMatcher(TEMPLATE, scales=[1, 2]).similarity_map(IMAGE)
