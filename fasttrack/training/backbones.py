@@ -226,7 +226,7 @@ class TransformerBlock(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         batch, count, width = tokens.shape
         packed = self.attn["qkv"](self.norm1(tokens)).reshape(batch, count, 3, self.heads, -1)
-        query, key, value = packed.permute(2, 0, 3, 1, 4)
+        query, key, value = packed.permute(2, 0, 3, 1, 4).unbind()
         attended = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.attn["proj"](attended.transpose(1, 2).reshape(batch, count, width))
         hidden = F.gelu(self.mlp["fc1"](self.norm2(tokens)))

@@ -55,7 +55,7 @@ class PictureBank:
     def build(
         cls, sightings: Iterable[Sighting], side: int, context: float | None = None
     ) -> PictureBank:
-        """Resample each sighting's whole frame, or a window `context` times its box on each axis."""
+        """Resample each whole frame, or a window `context` times the box on each axis."""
         pictures, boxes, filled, keys = [], [], [], []
         for seen in sightings:
             centre, size = (seen.xyxy[:2] + seen.xyxy[2:]) / 2, seen.xyxy[2:] - seen.xyxy[:2]

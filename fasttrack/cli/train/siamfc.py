@@ -1,0 +1,67 @@
+"""`fasttrack train siamfc`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fasttrack.cli.train import options
+from fasttrack.io.outputs import check_outputs
+from fasttrack.matching.siamese import head_path
+
+CPU_BATCH, GPU_BATCH = 8, 128
+WEIGHT_DECAY = 0.05
+
+
+def siamfc(
+    datasets: Annotated[
+        list[Path],
+        Argument(help="Labelled clips, or folders or zips with images/ and boxes.csv."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="NAME.onnx; NAME-head.onnx is written beside it.")
+    ],
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    batch: Annotated[int | None, Option(min=2, help="Pairs a step.")] = None,
+    learning_rate: Annotated[float, Option(help="The peak rate.")] = 3e-3,
+    pictures: Annotated[int, Option(min=1, help="Frames kept of each object; 0.5 MB each.")] = 150,
+    backbone: options.Backbone = None,
+    teacher: Annotated[
+        str | None, Option(help="DINOv2-small weights: a hub name, a safetensors file or none.")
+    ] = None,
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "auto",
+    cuda_graph: options.CudaGraph = True,
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train the Siamese network of the trackers and the deep matcher."""
+    check_outputs([output, head_path(output)], datasets, overwrite, suffixes=[".onnx"])
+    from fasttrack.training.backbones import DINO_V2, MOBILENET_V4
+    from fasttrack.training.loop import TrainingRun
+    from fasttrack.training.siamfc import train_siamese
+
+    run = TrainingRun(
+        steps=steps,
+        minutes=options.time_budget(minutes, steps),
+        learning_rate=learning_rate,
+        weight_decay=WEIGHT_DECAY,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        bfloat16=True,
+        cuda_graph=cuda_graph,
+    )
+    train_siamese(
+        datasets,
+        output,
+        run,
+        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else GPU_BATCH),
+        pictures_per_track=pictures,
+        backbone=options.pretrained(backbone, MOBILENET_V4),
+        teacher=options.pretrained(teacher, DINO_V2),
+    )
+    print(f"wrote {output} and {head_path(output)}")

@@ -1,0 +1,167 @@
+"""The shipped Siamese network: templates as kernels, and where a kernel fits in a window.
+
+Each axis of a picture is scaled so that the expected box is `TARGET_SIDE` pixels square. The
+work for one window therefore depends on neither the size nor the shape of the target.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fasttrack.core.arrays import Array, Floats, Floats32
+from fasttrack.core.resample import crop
+from fasttrack.models.runtime import Network
+from fasttrack.models.store import find_model
+
+FORMAT = "fasttrack-siamese-1"
+TARGET_SIDE = 48
+TEMPLATE_SIDE = 80
+STRIDE = 8
+KERNEL_CELLS = 8
+KERNEL_SLICE = slice(1, 1 + KERNEL_CELLS)
+# The gray that stands for the unknown surroundings of a bare template.
+BLANK_LEVEL = 128.0
+# Training never shows a target more than about this much larger or smaller than expected.
+MAX_LOG_SIZE = 1.0
+
+
+class Candidate(NamedTuple):
+    """A place that may hold the target.
+
+    Attributes:
+        logit: The log odds that it is the target, against the target being absent.
+        quality: The IoU that the network expects the box to have.
+    """
+
+    xyxy: Floats
+    logit: float
+    quality: float
+
+
+def head_path(embedding_path: Path) -> Path:
+    """Where the head that belongs to an embedding is kept."""
+    return embedding_path.with_name(f"{embedding_path.stem}-head.onnx")
+
+
+def load_embedding(model: str | os.PathLike[str] | None, threads: int | None) -> Network:
+    """The embedding in a file, or the shipped one."""
+    return Network(find_model("siamfc") if model is None else model, threads)
+
+
+def centre_prior(width: int, height: int, penalty: float) -> Floats32:
+    """Log odds for each cell of a window that fall by `penalty` one box from its centre."""
+    x, y = ((np.arange(0, side, STRIDE) - side / 2) / TARGET_SIDE for side in (width, height))
+    return (-penalty * np.hypot(x, y[:, None]) ** 1.5).astype(np.float32)
+
+
+def window_around(xyxy: Floats, width: float, height: float) -> Floats:
+    """The region, centred on each box, that fills a network input of this size."""
+    centre, size = (xyxy[..., :2] + xyxy[..., 2:]) / 2, xyxy[..., 2:] - xyxy[..., :2]
+    half = size * (width / (2 * TARGET_SIDE), height / (2 * TARGET_SIDE))
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def sigmoid(logit: float) -> float:
+    """The probability with these log odds."""
+    return (1 + math.tanh(logit / 2)) / 2
+
+
+class SiameseNetwork:
+    """An embedding and its head, as `fasttrack train siamfc` writes them."""
+
+    def __init__(
+        self, model: str | os.PathLike[str] | None = None, threads: int | None = None
+    ) -> None:
+        self.embedding = load_embedding(model, threads)
+        self.head = Network(head_path(self.embedding.path), threads)
+        for network in (self.embedding, self.head):
+            if (found := network.metadata.get("format")) != FORMAT:
+                raise ValueError(f"{network.path} has the format {found!r}, not {FORMAT!r}")
+
+    def kernel(self, frame: Array, xyxy: Floats, *, bare: bool = False) -> Floats32:
+        """The template in a box, as (1, C, 8, 8). `bare` says that `frame` ends at the box."""
+        window = window_around(xyxy[None], TEMPLATE_SIDE, TEMPLATE_SIDE)
+        fill = BLANK_LEVEL if bare else None
+        (embedded,) = self.embedding(crop(frame, window, TEMPLATE_SIDE, fill=fill, antialias=True))
+        return np.ascontiguousarray(embedded[:, :, KERNEL_SLICE, KERNEL_SLICE])
+
+    def embed(
+        self, frame: Array, windows: Floats, size: tuple[int, int], antialias: bool = False
+    ) -> Floats32:
+        """Embed (N, 4) windows at a (width, height) in multiples of 16: (N, C, rows, columns)."""
+        return self.embedding(crop(frame, windows, size, antialias=antialias))[0]
+
+    def respond(self, kernels: Floats32, embedded: Floats32, windows: Floats) -> list[Response]:
+        """Run the head on N windows, with one kernel for all of them or one for each."""
+        (maps,) = self.head(kernels, embedded)
+        return [Response(*pair) for pair in zip(maps, windows, strict=True)]
+
+
+class Response:
+    """The head's answer for one window, in the frame's coordinates.
+
+    Attributes:
+        logits: (rows, columns); cell (r, c) lies at pixel (8c, 8r) of the network's input.
+    """
+
+    def __init__(self, maps: Floats32, window: Floats) -> None:
+        self._maps, self.logits = maps, maps[0]
+        self._left, self._top, right, bottom = window.tolist()
+        rows, columns = self.logits.shape
+        self._cell_width = (right - self._left) / columns
+        self._cell_height = (bottom - self._top) / rows
+
+    def best(self, prior: Array | None = None) -> Candidate:
+        """The strongest candidate; `prior` adds to the logits for the choice alone."""
+        chosen = (self.logits if prior is None else self.logits + prior).argmax()
+        return self._candidate(*divmod(int(chosen), self.logits.shape[1]))
+
+    def peaks(self, count: int, floor: float = -math.inf) -> list[Candidate]:
+        """Up to `count` candidates at least half a box apart whose cell's logit tops `floor`."""
+        left, found = self.logits.copy(), list[Candidate]()
+        reach = TARGET_SIDE // (2 * STRIDE)
+        while len(found) < count:
+            row, column = divmod(int(left.argmax()), left.shape[1])
+            if not left[row, column] > floor:
+                break
+            found.append(self._candidate(row, column))
+            top, first = max(row - reach, 0), max(column - reach, 0)
+            left[top : row + reach + 1, first : column + reach + 1] = -np.inf
+        return found
+
+    def best_apart_from(self, xyxy: Floats, floor: float) -> Floats | None:
+        """The box of the strongest cell outside a box, if its logit tops `floor`."""
+        x1, y1, x2, y2 = xyxy.tolist()
+        first, last = (max(round((x - self._left) / self._cell_width), 0) for x in (x1, x2))
+        top, bottom = (max(round((y - self._top) / self._cell_height), 0) for y in (y1, y2))
+        outside = self.logits.copy()
+        outside[top : bottom + 1, first : last + 1] = -np.inf
+        row, column = divmod(int(outside.argmax()), outside.shape[1])
+        return self._candidate(row, column).xyxy if outside[row, column] > floor else None
+
+    def _candidate(self, row: int, column: int) -> Candidate:
+        """Let the 3x3 cells around a peak vote, each by its probability."""
+        top, first = max(row - 1, 0), max(column - 1, 0)
+        cells = self._maps[:, top : row + 2, first : column + 2].astype(np.float64)
+        cells_per_box = TARGET_SIDE / STRIDE
+        cells[2] += np.arange(first, first + cells.shape[2]) / cells_per_box
+        cells[3] += np.arange(top, top + cells.shape[1])[:, None] / cells_per_box
+        votes = cells.reshape(len(cells), -1)
+        peak = votes[0].max()
+        weights = np.exp(votes[0] - peak)
+        total = weights.sum()
+        _, quality, x, y, *log_size = (votes @ weights / total).tolist()
+        width, height = (math.exp(min(max(s, -MAX_LOG_SIZE), MAX_LOG_SIZE)) for s in log_size)
+        x_unit, y_unit = self._cell_width * cells_per_box, self._cell_height * cells_per_box
+        xyxy = [
+            self._left + (x - width / 2) * x_unit,
+            self._top + (y - height / 2) * y_unit,
+            self._left + (x + width / 2) * x_unit,
+            self._top + (y + height / 2) * y_unit,
+        ]
+        return Candidate(np.array(xyxy), float(peak + math.log(total)), sigmoid(quality))

@@ -1,0 +1,69 @@
+"""Follow one object through absence and shot cuts."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Literal, get_args
+
+from fasttrack.core.arrays import Array, Floats
+from fasttrack.core.track import Track
+from fasttrack.matching.siamese import SiameseNetwork
+from fasttrack.trackers.base import BaseTracker
+from fasttrack.trackers.cpd_judge import Judge, NanoJudge
+from fasttrack.trackers.cpd_pursuit import Pursuit
+from fasttrack.trackers.nano import NanoTrack
+
+if TYPE_CHECKING:
+    from fasttrack.trackers.cpdnet import CPDNetTracker
+
+Local = Literal["siamfc", "nano", "cpdnet"]
+
+
+class CPDTracker(BaseTracker):
+    """A long-term tracker: it reports when the target is gone, and finds it again anywhere.
+
+    A correlation filter moves the box on every frame. Every few frames, and whenever the filter
+    falters, a network checks the target's identity and corrects the box. After a loss or a cut
+    the central view is searched, and then the periphery, a few tiles a frame.
+
+    Args:
+        local: "siamfc" needs only the shipped weights. "nano" adds NanoTrack, which is
+            downloaded on first use. "cpdnet" is the paper's network alone, on every frame.
+        model: Weights of your own, from `fasttrack train siamfc` (or `cpdnet`, for that one).
+        threads: How many the Siamese networks compute on; FASTTRACK_THREADS by default.
+    """
+
+    _pursuit: Pursuit
+
+    def __init__(
+        self,
+        local: Local = "siamfc",
+        model: str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__()
+        if local not in get_args(Local):
+            raise ValueError(f"unknown local {local!r}; choose from {', '.join(get_args(Local))}")
+        self._paper_tracker: CPDNetTracker | None = None
+        if local == "cpdnet":
+            from fasttrack.trackers import cpdnet
+
+            self._paper_tracker = cpdnet.CPDNetTracker(model)
+        else:
+            self._network = SiameseNetwork(model, threads)
+            self._nano = NanoTrack(threads) if local == "nano" else None
+
+    def _init(self, frame: Array, xyxy: Floats) -> None:
+        if self._paper_tracker is not None:
+            self._paper_tracker.init(frame, xyxy)
+        elif self._nano is not None:
+            self._pursuit = Pursuit(NanoJudge(self._network, self._nano, frame, xyxy), frame, xyxy)
+        else:
+            self._pursuit = Pursuit(Judge(self._network, frame, xyxy), frame, xyxy)
+
+    def _update(self, frame: Array) -> Track:
+        return (self._paper_tracker or self._pursuit).update(frame)
+
+    def _rescale(self, x_factor: float, y_factor: float) -> None:
+        if self._paper_tracker is None:
+            self._pursuit.rescale(x_factor, y_factor)

@@ -1,0 +1,129 @@
+"""What the Siamese trackers share: a template and a box for each target, and no other state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasttrack.core.arrays import Array, Floats, FrameLike
+from fasttrack.core.frames import as_frame
+from fasttrack.core.geometry import as_box, rescale_xyxy
+from fasttrack.core.track import Track
+from fasttrack.trackers.base import BaseTracker
+
+# A box stops shrinking here: below it the network sees only interpolation.
+SMALLEST_SIDE = 6.0
+# Windows in one call of a network. More are no faster each, and their maps outgrow the cache.
+BATCH = 8
+
+
+class Target(NamedTuple):
+    """One target's state. A method replaces it and never changes it."""
+
+    xyxy: Floats
+    template: tuple[Array, ...]
+    score: float = 1.0
+    visible: bool = True
+
+    def lost(self, score: float) -> Target:
+        """The same target, not seen on this frame."""
+        return self._replace(score=score, visible=False)
+
+
+class Method(Protocol):
+    """A way to follow targets by their templates."""
+
+    def start(self, frame: Array, xyxy: Floats) -> Target:
+        """Take the template in a checked box."""
+
+    def follow(self, frame: Array, targets: Sequence[Target]) -> list[Target]:
+        """The targets on the next frame."""
+
+
+def moved(xyxy: Floats, found: Floats, size_rate: float, frame_shape: Sequence[int]) -> Floats:
+    """The box at the centre of `found`, with its size moved by `size_rate` towards that box's.
+
+    The centre stays inside the frame, and the size neither vanishes nor outgrows the frame.
+    """
+    old, new = xyxy.tolist(), found.tolist()
+    corners = [0.0] * 4
+    for axis, limit in ((0, frame_shape[1]), (1, frame_shape[0])):
+        side = old[axis + 2] - old[axis]
+        wanted = side + size_rate * (new[axis + 2] - new[axis] - side)
+        side = min(max(wanted, min(side, SMALLEST_SIDE)), max(side, limit))
+        centre = min(max((new[axis] + new[axis + 2]) / 2, 0.0), limit)
+        corners[axis], corners[axis + 2] = centre - side / 2, centre + side / 2
+    return np.array(corners)
+
+
+def square_window(xyxy: Floats, enlargement: float = 1.0) -> Floats:
+    """SiamFC's square around each box: side sqrt((w + q)(h + q)) with q = (w + h) / 2."""
+    centre, size = (xyxy[..., :2] + xyxy[..., 2:]) / 2, xyxy[..., 2:] - xyxy[..., :2]
+    half = enlargement * padded_side(size[..., :1], size[..., 1:]) / 2
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def padded_side(width: Array, height: Array) -> Array:
+    """The side of `square_window`."""
+    context = (width + height) / 2
+    return np.sqrt((width + context) * (height + context))  # type: ignore[no-any-return]
+
+
+class SiameseTracker(BaseTracker):
+    """Follows one target by a `Method`."""
+
+    _target: Target
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self._method = method
+
+    def _init(self, frame: Array, xyxy: Floats) -> None:
+        self._target = self._method.start(frame, xyxy)
+
+    def _update(self, frame: Array) -> Track:
+        (self._target,) = self._method.follow(frame, [self._target])
+        return Track(self._target.xyxy.copy(), self._target.score, self._target.visible)
+
+    def _rescale(self, x_factor: float, y_factor: float) -> None:
+        self._target = self._target._replace(xyxy=self._target.xyxy * ((x_factor, y_factor) * 2))
+
+
+class SiameseGroup:
+    """Follows many targets by a `Method`, in batches."""
+
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self._targets: list[Target] = []
+        self._frame_size: tuple[int, ...] = ()
+
+    def add(self, frame: FrameLike, xyxy: ArrayLike) -> None:
+        started = self._start(frame, xyxy)
+        self._targets.append(started)
+
+    def correct(self, index: int, frame: FrameLike, xyxy: ArrayLike) -> None:
+        self._targets[index] = self._start(frame, xyxy)
+
+    def remove(self, index: int) -> None:
+        del self._targets[index]
+
+    def update(self, frame: FrameLike) -> Floats:
+        image = self._next_frame(frame)
+        batches = (self._targets[i : i + BATCH] for i in range(0, len(self._targets), BATCH))
+        self._targets = [t for batch in batches for t in self._method.follow(image, batch)]
+        return np.array([(*t.xyxy, t.score, t.visible) for t in self._targets]).reshape(-1, 6)
+
+    def _start(self, frame: FrameLike, xyxy: ArrayLike) -> Target:
+        image = self._next_frame(frame)
+        return self._method.start(image, as_box(xyxy, image.shape))
+
+    def _next_frame(self, frame: FrameLike) -> Array:
+        image = as_frame(frame)
+        old, new = self._frame_size, image.shape[:2]
+        if new != old:
+            self._targets = [t._replace(xyxy=rescale_xyxy(t.xyxy, old, new)) for t in self._targets]
+            self._frame_size = new
+        return image
