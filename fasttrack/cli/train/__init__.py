@@ -2,8 +2,9 @@
 
 COMMANDS = {
     "aggregator": "Train the LSTM that merges detections over time.",
-    "cpdnet": "Train the central-peripheral tracking network.",
+    "cpdtrack": "Train the central-peripheral tracking network.",
     "detector": "Train a CenterNet detector on your own boxes.",
+    "labels": "Model-label pictures to train a detector on.",
     "matcher": "Train the template-matching agent.",
     "scheduler": "Train the policy that chooses keyframes.",
     "siamfc": "Train the SiamFC tracker.",

@@ -1,0 +1,67 @@
+"""`fasttrack train detector`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fasttrack.cli.train import options
+from fasttrack.io.outputs import check_outputs
+
+CPU_BATCH, GPU_BATCH = 4, 64
+WEIGHT_DECAY = 0.05
+
+
+def detector(
+    datasets: Annotated[
+        list[Path],
+        Argument(help="Folders or zips with images/ and boxes.csv, or multi-object clips."),
+    ],
+    output: options.Output,
+    classes: Annotated[str | None, Option(help="Learn only these, as person,car.")] = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    batch: Annotated[int | None, Option(min=2, help="Pictures a step.")] = None,
+    learning_rate: Annotated[float, Option(help="The peak rate.")] = 3e-3,
+    side: Annotated[int, Option(help="Of the training pictures; a multiple of 32.")] = 384,
+    frames: Annotated[int, Option(min=1, help="Frames taken from each clip.")] = 100,
+    capacity: Annotated[int, Option(min=1, help="Pictures held in memory; 1 MB each.")] = 8000,
+    backbone: options.Backbone = None,
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "auto",
+    cuda_graph: options.CudaGraph = True,
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a CenterNet detector on MobileNetV4, from several datasets at once."""
+    check_outputs([output], datasets, overwrite, suffixes=[".onnx"])
+    from fasttrack.detectors.base import checked_size
+    from fasttrack.training.backbones import MOBILENET_V4
+    from fasttrack.training.centernet import train_centernet
+    from fasttrack.training.loop import TrainingRun
+
+    run = TrainingRun(
+        steps=steps,
+        minutes=options.time_budget(minutes, steps),
+        learning_rate=learning_rate,
+        weight_decay=WEIGHT_DECAY,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        bfloat16=True,
+        cuda_graph=cuda_graph,
+    )
+    train_centernet(
+        datasets,
+        output,
+        run,
+        backbone=options.pretrained(backbone, MOBILENET_V4),
+        classes=classes,
+        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else GPU_BATCH),
+        side=checked_size(side),
+        frames_per_clip=frames,
+        capacity=capacity,
+    )
+    print(f"wrote {output}")

@@ -1,0 +1,23 @@
+"""How far predicted boxes are from true ones, differentiably."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+
+def box_errors(cxcywh: Tensor, true_cxcywh: Tensor) -> tuple[Tensor, Tensor]:
+    """The IoU of boxes (..., 4), and an L1 error relative to the true size.
+
+    The error keeps a gradient where the boxes do not overlap. Sizes must be positive.
+    """
+    shift = cxcywh[..., :2] - true_cxcywh[..., :2]
+    size, true_size = cxcywh[..., 2:], true_cxcywh[..., 2:]
+    sides = (shift + size / 2).minimum(true_size / 2) - (shift - size / 2).maximum(-true_size / 2)
+    overlap = area(sides.clamp(min=0))
+    error = (shift / true_size).abs() + (size / true_size).log().abs() / 2
+    return overlap / (area(size) + area(true_size) - overlap), error.mean(dim=-1)
+
+
+def area(sides: Tensor) -> Tensor:
+    """Width times height. Tensor.prod's gradient asks the host, which a CUDA graph forbids."""
+    return sides[..., 0] * sides[..., 1]
