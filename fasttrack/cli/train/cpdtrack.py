@@ -1,0 +1,69 @@
+"""`fasttrack train cpdtrack`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fasttrack.cli.train import options
+from fasttrack.io.outputs import check_outputs
+
+CPU_BATCH = 2
+
+
+def cpdtrack(
+    datasets: Annotated[
+        list[Path],
+        Argument(help="LaSOT, GOT-10k, VideoCube, plain clip folders, or boxed photographs."),
+    ],
+    output: options.Output,
+    size: Annotated[str, Option(help="tiny, or base for the paper's ViT-B.")] = "tiny",
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    batch: Annotated[int | None, Option(min=1, help="Targets a step, two frames each.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The decoder's peak rate.")] = None,
+    pictures: Annotated[int, Option(min=1, help="Frames taken of each object.")] = 100,
+    capacity: Annotated[
+        int, Option(min=2, help="Pictures held at once, 0.8 MB each; larger data takes turns.")
+    ] = 12_000,
+    backbone: options.Backbone = None,
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "auto",
+    cuda_graph: options.CudaGraph = True,
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train CPDTrack's central-peripheral tracking network."""
+    check_outputs([output], datasets, overwrite, suffixes=[".onnx"])
+    from fasttrack.training.cpdnet import train_cpdnet
+    from fasttrack.training.cpdnet_network import SIZES
+    from fasttrack.training.loop import TrainingRun
+
+    if size not in SIZES:
+        raise ValueError(f"--size must be {' or '.join(SIZES)}, got {size!r}")
+    chosen = SIZES[size]
+    run = TrainingRun(
+        steps=steps,
+        minutes=options.time_budget(minutes, steps),
+        learning_rate=chosen.learning_rate if learning_rate is None else learning_rate,
+        weight_decay=chosen.weight_decay,
+        clip_norm=chosen.clip_norm,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        bfloat16=True,
+        cuda_graph=cuda_graph,
+    )
+    train_cpdnet(
+        datasets,
+        output,
+        run,
+        chosen,
+        backbone=options.pretrained(backbone, chosen.backbone),
+        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else chosen.batch_size),
+        pictures_per_track=pictures,
+        capacity=capacity,
+    )
+    print(f"wrote {output}")
