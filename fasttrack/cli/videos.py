@@ -10,13 +10,9 @@ from pathlib import Path
 
 from fasttrack.io.images import list_images, natural_order
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs, partial_path
-from fasttrack.io.video import source_name
+from fasttrack.io.video import VIDEO_SUFFIXES, source_name
 
 NAME = "{name}"
-VIDEO_SUFFIXES = {
-    *(".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
-}
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from fasttrack.core.settings import thread_count
 
-# Every decoding thread holds frames of its own, and past four the conversion to BGR is the limit.
-MAX_DECODE_THREADS = 4
+# Every decoding thread holds frames of its own, and past three the conversion to BGR is the limit.
+MAX_DECODE_THREADS = 3
 # A camera or stream that is silent for this long has gone away.
 NETWORK_TIMEOUT_S = 15.0
 # Containers round their declared length, and audio codecs pad it by a few packets.

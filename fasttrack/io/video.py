@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 Source = str | int | os.PathLike[str]
 
+# What counts as a video when a folder is searched; a file given by name may have any suffix.
+VIDEO_SUFFIXES = {
+    *(".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
+}
 # For image folders and raw streams, which state no rate.
 DEFAULT_FPS = 30.0
 # Decoded frames held while reading backwards: 20 at 1080p. Less means more repeated decoding.

@@ -8,10 +8,10 @@ import numpy as np
 
 from fasttrack.core.arrays import Bools, Floats, Ints
 from fasttrack.io.box_files import read_boxes, read_rows
+from fasttrack.io.video import VIDEO_SUFFIXES
 
 # These count pixels from 1, in their labels and in their result files.
 ONE_BASED_LAYOUTS = frozenset({"otb", "lasot", "mot"})
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".webm"})
 
 
 def origin(layout: str) -> int:
