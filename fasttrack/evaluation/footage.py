@@ -37,7 +37,7 @@ MAX_UNLABELLED_FRAMES = 240
 # The teacher sees one frame in this many, and offline mode fills in the rest.
 TEACHER_INTERVAL = 5
 # The teacher's objects are true above the second confidence, and ignored between the two.
-TEACHER_DOUBT = (0.25, 0.75)
+TEACHER_DOUBT = (0.3, 0.9)
 
 
 class Footage:
