@@ -12,21 +12,25 @@ from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.keyframes.objects import Estimate, Objects
 
-SCORE_LOW, SCORE_HIGH = 0.3, 0.9
+# At the lower score a tracker is wrong half of the time, and above the higher one hardly ever.
+SCORE_LOW, SCORE_HIGH = 0.1, 0.4
+# The velocity averages over about four frames, which removes the tracker's jitter.
 VELOCITY_RATE = 0.25
-SIZE_GAIN = 1.0
-TRUST_LOSS = 0.1
-TRUST_FADE = 0.995
-CENTRE_MEMORY = 0.7
-SIZE_MEMORY = 0.8
-DRIFT_FRAMES = 8.0
+# Trust fades on every frame, and loses this much more on a frame that the tracker fails.
+TRUST_FADE, TRUST_LOSS = 0.995, 0.1
+# The track's weight against an equally confident detection; it halves after so many frames.
+BOX_MEMORY, DRIFT_FRAMES = 0.75, 8.0
+# The share of a keyframe's surprise that is blamed on the velocity.
 VELOCITY_CORRECTION = 0.5
-ANCHOR_VELOCITY_RATE = 0.5
-USUAL_SIZE_RATE = 0.3
+# Below 1, so that one lucky detection does not keep a false object confident for ever.
 CONFIDENCE_MEMORY = 0.8
+# Larger bonuses promote steady false detections as much as true ones.
 CONFIDENCE_BONUS = 0.1
-MISS_FACTOR = 0.5
-MISS_FRAMES = 2.0
+# A miss halves the confidence. Misses this few frames apart count half, as they share a cause.
+MISS_FACTOR, MISS_FRAMES = 0.5, 2.0
+# The share of a miss that is forgiven when another object is in the way.
+HIDDEN_EXCUSE = 0.7
+# Old votes fade so that three detections in a row can change a class.
 VOTE_MEMORY = 0.75
 
 
@@ -66,11 +70,11 @@ class RuleAggregator(Aggregator):
     tracks_missed = True
 
     def follow(self, objects: Objects, visible: Floats) -> None:
+        # An alpha-beta filter whose gain is the faith in the tracker: without any, objects coast.
         gain = (objects.score - SCORE_LOW) * (visible / (SCORE_HIGH - SCORE_LOW))
         gain = np.minimum(np.maximum(gain, 0.0), 1.0)
         objects.box[:, :2] += objects.velocity
         step = gain[:, None] * (objects.tracked_box - objects.box)
-        step[:, 2:] *= SIZE_GAIN
         objects.box += step
         objects.velocity += VELOCITY_RATE * step[:, :2]
         objects.trust *= TRUST_FADE - TRUST_LOSS * (1 - gain)
@@ -81,18 +85,17 @@ class RuleAggregator(Aggregator):
         surprise = objects.surprise[rows]
         # b = (c_d·b_d + c_t·b_t) / (c_d + c_t), with c_t discounted as the tracker drifts.
         agreement = paired_iou(cxcywh_to_xyxy(objects.box[rows]), found.xyxy)
-        weight = (c_t * agreement / (1 + unseen / DRIFT_FRAMES))[:, None] * (
-            (CENTRE_MEMORY,) * 2 + (SIZE_MEMORY,) * 2
-        )
+        weight = (c_t * agreement / (1 + unseen / DRIFT_FRAMES))[:, None] * BOX_MEMORY
         objects.box[rows] += surprise * (c_d[:, None] / (c_d[:, None] + weight))
         objects.velocity[rows] += VELOCITY_CORRECTION * surprise[:, :2] / (unseen + 2)[:, None]
-        # c = max(c_d, c_t)
+        # c = max(c_d, c_t), with a little less of c_t and a little more for their agreement.
         strongest = np.maximum(c_d, CONFIDENCE_MEMORY * c_t)
         objects.confidence[rows] = strongest + CONFIDENCE_BONUS * (1 - strongest) * c_d * c_t
         _vote(objects, rows, found)
 
     def miss(self, objects: Objects, rows: Ints, gap_frames: int) -> None:
-        objects.confidence[rows] *= MISS_FACTOR ** (gap_frames / (gap_frames + MISS_FRAMES))
+        blame = gap_frames / (gap_frames + MISS_FRAMES) * (1 - HIDDEN_EXCUSE * objects.hidden[rows])
+        objects.confidence[rows] *= MISS_FACTOR**blame
 
 
 def _vote(objects: Objects, rows: Ints, found: Detections) -> None:

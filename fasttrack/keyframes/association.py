@@ -18,16 +18,17 @@ LOOK_LENGTH = LOOK_BANDS * LOOK_LEVELS**3
 # The middle of a box is mostly object; its margins are mostly background.
 LOOK_SHARE = (1.0, 1.0, 0.5, 0.8)
 
-W_IOU = 1.0
-W_LOOK = 1.0
-LOOK_0 = 0.7
-W_NEAR = 0.3
-SPREAD0, SPREAD1 = 0.3, 0.03
-W_SIZE = 0.3
-W_CLASS = 0.3
-W_CONF = 0.2
-MIN_AFF = 0.3
-W_COAST = 0.8
+# The terms of the affinity are in units of IoU.
+# Looks of different objects in one scene are about this alike, so only more counts for a pair.
+STRANGERS_LIKENESS = 0.7
+# Overlap with the coasted box rescues an object whose tracker left with a passer-by.
+COASTED_WEIGHT = 0.8
+# An object is expected within this many sides of its estimate, and further with each unseen frame.
+SPREAD, SPREAD_GROWTH = 0.3, 0.03
+# The costs of one spread of distance, of an e-fold change of size, and of another class.
+DISTANCE_COST = SIZE_COST = CLASS_COST = 0.3
+# Between doubles, the confident object gets the confident detection.
+CONFIDENCE_WEIGHT = 0.2
 
 _BAND_OFFSETS = np.arange(LOOK_SAMPLES)[:, None] * LOOK_BANDS // LOOK_SAMPLES * LOOK_LEVELS**3
 
@@ -50,10 +51,10 @@ def affinity(objects: Objects, found: Detections, look: Floats32) -> Floats:
     box, coasted = xyxy_to_cxcywh(found.xyxy), objects.coasted_box()
     overlap = np.maximum(
         box_iou(cxcywh_to_xyxy(objects.box), found.xyxy),
-        W_COAST * box_iou(cxcywh_to_xyxy(coasted), found.xyxy),
+        COASTED_WEIGHT * box_iou(cxcywh_to_xyxy(coasted), found.xyxy),
     )
     side = np.sqrt(objects.usual_size.prod(axis=1))
-    spread = side * (SPREAD0 + SPREAD1 * objects.unseen_frames)
+    spread = side * (SPREAD + SPREAD_GROWTH * objects.unseen_frames)
     distance = (
         np.minimum(
             np.square(objects.box[:, None, :2] - box[:, :2]).sum(axis=2),
@@ -63,13 +64,12 @@ def affinity(objects: Objects, found: Detections, look: Floats32) -> Floats:
     )
     resized = np.abs(np.log(objects.usual_size[:, None] / box[:, 2:])).sum(axis=2)
     return (
-        W_IOU * overlap
-        + W_LOOK * (objects.look @ look.T - LOOK_0)
-        + W_NEAR * (1 - distance)
-        - W_SIZE * resized
-        - W_CLASS * (objects.classes[:, :1] != found.class_id)
-        + W_CONF * (found.confidence + objects.confidence[:, None] - 1)
-        - MIN_AFF
+        overlap
+        + (objects.look @ look.T - STRANGERS_LIKENESS)
+        - DISTANCE_COST * distance
+        - SIZE_COST * resized
+        - CLASS_COST * (objects.classes[:, :1] != found.class_id)
+        + CONFIDENCE_WEIGHT * (found.confidence + objects.confidence[:, None] - 1)
     )
 
 

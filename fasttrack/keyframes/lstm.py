@@ -17,7 +17,7 @@ from fasttrack.core.boxes import box_iou
 from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.keyframes.aggregators import RuleAggregator
 from fasttrack.keyframes.learned import load_network
-from fasttrack.keyframes.objects import Estimate, Objects
+from fasttrack.keyframes.objects import Estimate, Objects, coverage
 
 # The columns of `evidence`, in order, with their widths.
 EVIDENCE = {
@@ -39,9 +39,11 @@ EVIDENCE = {
     "score": 1,
     "trust": 1,
     "likeness": 1,
-    "overlap": 1,
+    "hidden": 1,
     "stronger_overlap": 1,
-    "nearer_overlap": 1,
+    "stronger_cover": 1,
+    "nearer_cover": 1,
+    "weaker_support": 1,
 }
 
 
@@ -51,8 +53,10 @@ def evidence(objects: Objects, frame_shape: Sequence[int]) -> Floats32:
     strength = objects.confidence * objects.trust
     iou = box_iou(xyxy, xyxy)
     iou.flat[:: len(iou) + 1] = 0.0
+    cover = coverage(iou, objects.box)
+    stronger = (strength > strength[:, None]) * strength
     # On a ground plane, the object whose box ends lower hides the other.
-    is_nearer = xyxy[:, 3] > xyxy[:, 3, None]
+    nearer = (xyxy[:, 3] > xyxy[:, 3, None]) * strength
     columns = (
         objects.box.T,
         objects.tracked_box.T,
@@ -73,9 +77,11 @@ def evidence(objects: Objects, frame_shape: Sequence[int]) -> Floats32:
             objects.score,
             objects.trust,
             objects.likeness,
-            iou.max(axis=1),
-            (iou * (strength > strength[:, None])).max(axis=1),
-            (iou * is_nearer).max(axis=1),
+            objects.hidden,
+            (iou * stronger).max(axis=1),
+            (cover * stronger).max(axis=1),
+            (cover * nearer).max(axis=1),
+            (iou * (strength - stronger)).max(axis=1),
         ),
     )
     return np.ascontiguousarray(np.concatenate(columns).T, np.float32)

@@ -35,6 +35,7 @@ class Objects:
         unseen_frames: Frames since it was last detected.
         score: The paper's tracking score s.
         trust: In 0..1; falls on every frame with a poor score, until the next detection.
+        hidden: For a missed object, the share of it that a detected one covered.
         classes: (N, 2) the leading class and its rival.
         votes: (N, 2) their summed confidences: the two largest entries of the paper's n·c̄·p.
         look: (N, D) colours, to tell objects apart.
@@ -58,6 +59,7 @@ class Objects:
     unseen_frames: Ints
     score: Floats
     trust: Floats
+    hidden: Floats
     classes: Ints
     votes: Floats
     look: Floats32
@@ -86,6 +88,7 @@ class Objects:
             unseen_frames=np.zeros(count, np.int64),
             score=np.ones(count),
             trust=np.ones(count),
+            hidden=np.zeros(count),
             classes=found.class_id[:, None].repeat(2, axis=1),
             votes=found.confidence[:, None] * (1.0, 0.0),
             look=look,
@@ -126,3 +129,9 @@ class Estimate(NamedTuple):
     class_id: Ints
     score: Floats
     detected: Bools
+
+
+def coverage(iou: Floats, box: Floats) -> Floats:
+    """(N, N) the share of box i that lies in box j, from their IoUs and cxcywh."""
+    area = box[:, 2] * box[:, 3]
+    return iou / (1 + iou) * (1 + area / area[:, None])

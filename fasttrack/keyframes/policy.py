@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 
 import numpy as np
@@ -13,11 +14,17 @@ from fasttrack.keyframes.scene import Scene
 from fasttrack.keyframes.schedulers import Scheduler
 
 DETECT, SHORTEN, KEEP = range(3)
-SIGNS = 13
-# The usual amount of confidence in view is averaged over about this many frames.
-USUAL_MASS_FRAMES = 200
+SIGNS = 7
 # Motion is looked for on this grid, where a grey level must change by this much to count.
 MOTION_GRID, MOTION_LEVELS = (64, 48), 20.0
+# A box also explains motion this share of the frame outside it, where its object just was.
+MOTION_MARGIN = 0.015
+# A few changed cells are noise, even if nothing else moves.
+NOISE_CELLS = 5
+# An object of less than about 0.3 confidence explains no motion.
+MIN_EXPLAINING_WEIGHT = 0.1
+# Stray motion is averaged over about two frames, as single cells flicker.
+STRAY_RATE = 0.5
 
 _COLUMNS = (np.arange(MOTION_GRID[0]) + 0.5) / MOTION_GRID[0]
 _ROWS = (np.arange(MOTION_GRID[1]) + 0.5) / MOTION_GRID[1]
@@ -27,53 +34,47 @@ class Lookout:
     """Gathers signs that the objects have gone stale since the last keyframe."""
 
     def __init__(self) -> None:
-        self._usual_mass = 0.0
-        self._frames = 0
         self._picture: Floats32 | None = None
-        self._first_mass = self._loss_sum = self._first_stray = self._stray_sum = 0.0
+        self._first_mass = self._least_stray = self._stray = self._excess_sum = 0.0
 
     def signs(self, scene: Scene, frame: Array, age: int) -> list[float]:
         """`SIGNS` numbers, on each frame in turn. Mass is the sum of squared confidences."""
         objects, weight = scene.objects, np.square(scene.latest.confidence)
         mass = float(weight.sum())
-        self._frames += 1
-        self._usual_mass += (mass - self._usual_mass) / min(self._frames, USUAL_MASS_FRAMES)
-        moving, stray = self._motion(frame, scene.latest.xyxy[weight > 0.1])
+        moving, stray = self._motion(frame, objects.box[weight > MIN_EXPLAINING_WEIGHT])
         if age == 1:
-            self._first_mass, self._first_stray = mass, stray
-            self._loss_sum = self._stray_sum = 0.0
-        unit = self._usual_mass + 0.5
-        loss = (self._first_mass - mass) / unit
-        self._loss_sum += loss
-        self._stray_sum += stray
-        speed = np.abs(objects.velocity / objects.box[:, 2:]).sum(axis=1)
+            self._first_mass, self._excess_sum = mass, 0.0
+            self._least_stray = self._stray = stray
+        self._stray += STRAY_RATE * (stray - self._stray)
+        self._least_stray = min(self._least_stray, self._stray)
+        # What was astray on the keyframe is nothing that the detector knows, so only more counts.
+        excess = self._stray - self._least_stray
+        self._excess_sum += excess
+        unit = self._first_mass + 0.5
         resized = np.abs(objects.box[:, 2] / objects.anchor[:, 2] - 1)
-        facts = (1 - objects.score, 1 - objects.trust, speed, resized, objects.hits == 1)
         return [
-            loss,
-            loss - self._loss_sum / age,
-            mass / unit,
-            *(np.array(facts) @ weight / unit).tolist(),
-            float(scene.latest.confidence.sum() - mass) / unit,
-            moving,
-            stray,
-            stray - self._first_stray,
-            stray - self._stray_sum / age,
+            (self._first_mass - mass) / unit,
+            float((1 - objects.score) @ weight) / unit,
+            float(resized @ weight) / unit,
+            math.sqrt(moving),
+            self._least_stray,
+            math.sqrt(excess),
+            math.sqrt(self._excess_sum / age),
         ]
 
-    def _motion(self, frame: Array, xyxy: Floats) -> tuple[float, float]:
+    def _motion(self, frame: Array, box: Floats) -> tuple[float, float]:
         """The share of the picture that changes, and the share of that which no object explains."""
         height, width = frame.shape[:2]
         previous, self._picture = self._picture, crop(frame, (0, 0, width, height), MOTION_GRID)[1]
         if previous is None:
             return 0.0, 0.0
         changed = np.abs(self._picture - previous) > MOTION_LEVELS
-        x1, y1, x2, y2 = (xyxy / (width, height, width, height)).T[:, :, None]
-        across = (x1 - 0.01 < _COLUMNS) & (x2 + 0.01 > _COLUMNS)
-        down = (y1 - 0.01 < _ROWS) & (y2 + 0.01 > _ROWS)
+        x, y, w, h = (box / (width, height, width, height)).T[:, :, None]
+        across = np.abs(_COLUMNS - x) < w / 2 + MOTION_MARGIN
+        down = np.abs(_ROWS - y) < h / 2 + MOTION_MARGIN
         covered = down.T.astype(np.float32) @ across.astype(np.float32) > 0
         count = np.count_nonzero(changed)
-        return count / changed.size, np.count_nonzero(changed > covered) / (count + 5)
+        return count / changed.size, np.count_nonzero(changed > covered) / (count + NOISE_CELLS)
 
 
 class PolicyScheduler(Scheduler):

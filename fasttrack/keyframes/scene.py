@@ -13,17 +13,25 @@ from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.keyframes.aggregators import Aggregator
 from fasttrack.keyframes.association import LOOK_LENGTH, affinity, assign, describe
-from fasttrack.keyframes.objects import Estimate, Objects
+from fasttrack.keyframes.objects import Estimate, Objects, coverage
 from fasttrack.trackers.multi import MultiTracker
 
-MISSED_FRAMES = 15
-LOST_FRAMES = 60
-DUPLICATE_IOU = 0.6
+# A missed object is followed for a second of video, and its id is kept for two.
+MISSED_FRAMES, LOST_FRAMES = 30, 60
+# Lost objects are matched on every keyframe, so only the latest are kept.
+MAX_LOST = 500
+# A missed object is not worth a tracker below this share of the reported confidence.
+FOLLOWED_SHARE = 0.5
+# A missed object with less than this share in the frame has left.
 INSIDE_SHARE = 0.3
-LOOK_RATE = 0.3
-ANCHOR_VELOCITY_RATE = 0.5
-USUAL_SIZE_RATE = 0.3
-MIN_KEPT = 0.5
+# A missed object that overlaps a detected one so much is its double, or is wholly behind it.
+DOUBLE_IOU, HIDDEN_DOUBLE_IOU = 0.6, 0.85
+# An object this well attested is more likely hidden than false when it is missed.
+SURE_CONFIDENCE, SURE_HITS = 0.5, 3
+# Look and usual size average over about three confident detections, outlasting an occlusion.
+LOOK_RATE = USUAL_SIZE_RATE = 0.3
+# The velocity between detections averages over about this many frames.
+ANCHOR_VELOCITY_FRAMES = 6
 # A detection needs this many pixels each way inside the frame for a tracker to start on it.
 MIN_SIDE_PIXELS = 1.0
 # Assignment weighs every pair of an object and a detection. Crowd scenes have a few hundred.
@@ -75,6 +83,7 @@ class Scene:
         missed = np.ones(len(known), np.bool_)
         missed[rows] = False
         known.misses[missed] += 1
+        known.hidden = _hidden_share(known)
         self.aggregator.miss(known, np.flatnonzero(missed), self.age_frames)
 
         is_new = found.confidence >= self.min_confidence
@@ -84,7 +93,8 @@ class Scene:
             self.next_key += int(is_new.sum())
         followed = self._worth_following(known)
         self._restart_trackers(frame, known, followed)
-        self.lost = known[~followed & ((known.unseen_frames <= LOST_FRAMES) | (known.misses < 2))]
+        lost = np.flatnonzero(~followed & _is_recent(known, LOST_FRAMES))
+        self.lost = known[lost[:MAX_LOST]]
         kept = np.flatnonzero(followed)
         self.objects = known[kept[known.key[kept].argsort()]]
         self.age_frames = 0
@@ -122,7 +132,7 @@ class Scene:
         known.mean_confidence[rows] += (found.confidence - known.mean_confidence[rows]) / (hits + 1)
         known.hits[rows] = hits + 1
         travel = known.box[rows, :2] - known.coasted_box()[rows, :2]
-        rate = np.maximum(1 / hits, unseen / (unseen + 3 / ANCHOR_VELOCITY_RATE))
+        rate = np.maximum(1 / hits, unseen / (unseen + ANCHOR_VELOCITY_FRAMES))
         known.anchor_velocity[rows] += travel * (rate / np.maximum(unseen, 1))[:, None]
         known.anchor[rows] = known.box[rows]
         weight = found.confidence[:, None]
@@ -140,11 +150,12 @@ class Scene:
         if not self.aggregator.tracks_missed:
             return detected
         xyxy = cxcywh_to_xyxy(known.box)
-        hopeful = (known.misses == 1) | (known.unseen_frames <= MISSED_FRAMES)
+        hopeful = _is_recent(known, MISSED_FRAMES)
         hopeful[len(self.objects) :] = False
-        hopeful &= known.confidence * known.trust >= MIN_KEPT * self.min_confidence
-        hopeful &= inside_share(xyxy, self.frame_shape) >= INSIDE_SHARE
-        hopeful &= box_iou(xyxy, xyxy[detected]).max(axis=1, initial=0.0) < DUPLICATE_IOU
+        hopeful &= known.confidence * known.trust >= FOLLOWED_SHARE * self.min_confidence
+        hopeful &= _inside_share(xyxy, self.frame_shape) >= INSIDE_SHARE
+        overlap = box_iou(xyxy, xyxy[detected]).max(axis=1, initial=0.0)
+        hopeful &= overlap < np.where(known.hidden > 0, HIDDEN_DOUBLE_IOU, DOUBLE_IOU)
         return detected | hopeful
 
     def _restart_trackers(self, frame: Array, known: Objects, followed: Bools) -> None:
@@ -160,7 +171,21 @@ class Scene:
         known.tracked_box[detected] = known.box[detected]
 
 
-def inside_share(xyxy: Floats, frame_shape: Sequence[int]) -> Floats:
+def _is_recent(known: Objects, frames: int) -> Bools:
+    """Detected within so many frames, or, however long the interval, on the keyframe before."""
+    return (known.unseen_frames <= frames) | (known.misses < 2)
+
+
+def _hidden_share(known: Objects) -> Floats:
+    """For each well-established object that was missed, how much of it a sure one covers."""
+    xyxy, missed = cxcywh_to_xyxy(known.box), known.misses > 0
+    hides = ~missed & (known.confidence >= SURE_CONFIDENCE)
+    is_established = (known.mean_confidence >= SURE_CONFIDENCE) & (known.hits >= SURE_HITS)
+    cover = coverage(box_iou(xyxy, xyxy), known.box) * hides
+    return cover.max(axis=1, initial=0.0) * (missed & is_established)
+
+
+def _inside_share(xyxy: Floats, frame_shape: Sequence[int]) -> Floats:
     """The share of each box's area that is in the frame."""
     clipped = clip_xyxy(xyxy, frame_shape)
     shares = (clipped[:, 2:] - clipped[:, :2]) / (xyxy[:, 2:] - xyxy[:, :2])

@@ -7,8 +7,8 @@ import math
 from fasttrack.core.arrays import Array
 from fasttrack.keyframes.scene import Scene
 
-# The paper's μ: the mean score of trackers that are doing well.
-HEALTHY_SCORE = 0.95
+# The paper's μ. Trackers that do well score above it, so that only failures shorten the gap.
+HEALTHY_SCORE = 0.5
 # However bad the scores, the heuristic waits this share of the interval, which bounds its cost.
 SHORTEST_SHARE = 0.4
 # Under `fps`, the longest gap; past it the boxes would be too stale to be worth the rate.

@@ -11,29 +11,35 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fasttrack.core.arrays import Array, Floats32
-from fasttrack.core.boxes import box_iou
+from fasttrack.core.boxes import box_iou, paired_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import clip_xyxy
+from fasttrack.evaluation.footage import Take
+from fasttrack.evaluation.metrics.detection import MATCH_IOU
 from fasttrack.keyframes.aggregators import RuleAggregator
 from fasttrack.keyframes.association import assign
 from fasttrack.keyframes.lstm import EVIDENCE, evidence
 from fasttrack.keyframes.objects import LSTM_CHANNELS, Estimate, Objects
 from fasttrack.training.aggregator_network import BottleneckLstm, Correction
-from fasttrack.training.footage import Take
 from fasttrack.training.loop import TrainingRun, fit, print_report
 from fasttrack.training.takes import TakeSampler
 
 INTERVALS = (1, 1, 2, 3, 4, 5, 6, 7, 7, 10, 15, 15, 25)
 EXCERPT_FRAMES = 100
+PERTURBED_SHARE = 0.5
 # Users' thresholds decide which objects are followed, and so what neighbours an object has.
 CONFIDENCES = (0.1, 0.1, 0.25, 0.4)
 # An estimate that overlaps a true box by this much is trained towards it.
 TARGET_IOU = 0.3
-# Between two estimates of one true box, the more confident gets it, as in average precision.
-CONFIDENCE_PRIORITY = 0.5
 # The confidence's target climbs from 0 to 1 between these IoUs, around the 0.5 that is scored.
 CORRECT_IOU = (0.4, 0.6)
 STREAMS, UNROLLED_FRAMES = 256, 24
+USUAL_ROWS, MAX_ROW_WEIGHT = 1000, 2.0
+# Holds each excerpt's calibration near the identity, and so the result near the detector's scale.
+CALIBRATION_PENALTY = 0.001
+CALIBRATION_RATE_FACTOR = 5.0
+# Holds the confidence near the rule's. Left free, it fits the few clips and loses on others.
+CHANGE_PENALTY = 0.03
 BOX_WEIGHT = 8.0
 # Box errors below this share of the size are mostly the labels' own noise.
 BOX_NOISE = 0.1
@@ -44,14 +50,16 @@ class Recording(NamedTuple):
 
     Attributes:
         evidence: (R, F) the network's input.
-        target: (R, 7) the true xyxy; 1 if there is one; 1 if the row counts; and 1 if the true
+        target: (R, 7) the true xyxy; 1 if there is one; the row's weight; and 1 if the true
             class leads, -1 if it is the rival, else 0.
         is_new: (R,) true on each object's first row.
+        excerpt: (R,) which excerpt the row comes from.
     """
 
     evidence: Array
     target: Array
     is_new: Array
+    excerpt: Array
 
 
 class _Recorder(RuleAggregator):
@@ -74,8 +82,10 @@ def _targets(
 ) -> Floats32:
     true_xyxy = clip_xyxy(truth.xyxy, frame_shape)
     iou = box_iou(clip_xyxy(estimate.xyxy, frame_shape), true_xyxy)
-    priority = CONFIDENCE_PRIORITY * estimate.confidence[:, None] * (iou >= CORRECT_IOU[0])
-    rows, columns = assign((iou + priority) * (iou >= TARGET_IOU))
+    # As in average precision, the most confident of the estimates on a true box gets it. The
+    # assignment cannot know how little more confident, so it is given their ranks.
+    rank = estimate.confidence.argsort(kind="stable").argsort()[:, None] + 1
+    rows, columns = assign((iou + rank * (iou >= MATCH_IOU)) * (iou >= TARGET_IOU))
     target = np.zeros((len(iou), 7), np.float32)
     target[:, :4], target[:, 5] = estimate.xyxy, 1
     target[rows, :4], target[rows, 4] = true_xyxy[columns], 1
@@ -84,7 +94,7 @@ def _targets(
     return target
 
 
-def record(take: Take, **options: object) -> Recording | None:
+def record(take: Take, excerpt: int, **options: object) -> Recording | None:
     """Play a take under the rule; None if it has no objects. Options go to `Take.play`."""
     recorder = _Recorder(take.true_boxes())
     for _ in take.play(scheduler="fixed", aggregator=recorder, **options):  # type: ignore[arg-type]
@@ -93,7 +103,10 @@ def record(take: Take, **options: object) -> Recording | None:
         return None
     facts, target, keys = (np.concatenate(column) for column in zip(*recorder.rows, strict=True))
     order = keys.argsort(kind="stable")
-    return Recording(facts[order], target[order], np.diff(keys[order], prepend=-1) != 0)
+    # Otherwise the few crowded excerpts would outweigh all the others.
+    target[:, 5] *= min(np.sqrt(USUAL_ROWS / len(keys)), MAX_ROW_WEIGHT)
+    is_new = np.diff(keys[order], prepend=-1) != 0
+    return Recording(facts[order], target[order], is_new, np.full(len(keys), excerpt))
 
 
 def record_excerpts(
@@ -103,12 +116,13 @@ def record_excerpts(
     random = np.random.default_rng(seed)
     parts = [
         record(
-            sampler.draw(random, EXCERPT_FRAMES),
+            sampler.draw(random, EXCERPT_FRAMES, PERTURBED_SHARE),
+            excerpt,
             tracker=str(random.choice(trackers)),
             interval=random.choice(INTERVALS),
             confidence=random.choice(CONFIDENCES),
         )
-        for _ in range(excerpts)
+        for excerpt in range(excerpts)
     ]
     if not any(parts):
         raise ValueError("the detectors found no objects in these clips")
@@ -127,9 +141,11 @@ class _Streams(nn.Module):
     def __init__(self, recording: Recording, device: torch.device) -> None:
         super().__init__()
         self.network = BottleneckLstm()
-        self.evidence, self.target, self.is_new = (
-            torch.from_numpy(c).to(device) for c in recording
-        )
+        columns = (torch.from_numpy(column).to(device) for column in recording)
+        self.evidence, self.target, self.is_new, self.excerpt = columns
+        # One detector's 0.9 is sure and another's is junk. Each excerpt therefore has a scale and
+        # an offset of its own for the logit, and the network is left to learn only the ranking.
+        self.calibration = nn.Parameter(torch.zeros(int(self.excerpt.max()) + 1, 2))
         self.register_buffer("places", torch.randint(len(self.evidence), (STREAMS,)))
         self.register_buffer("memory", torch.zeros(STREAMS, 2 * LSTM_CHANNELS))
 
@@ -139,7 +155,14 @@ class _Streams(nn.Module):
         facts = self.evidence[rows]
         correction, memory = self.network.unroll(facts, self.memory, self.is_new[rows][:, :, None])
         self.places, self.memory = rows[-1] + 1, memory.detach()
-        return losses(correction, facts.flatten(0, 1), self.target[rows.flatten()])
+        log_scale, offset = self.calibration[self.excerpt[rows.flatten()]].split(1, dim=1)
+        correction = correction._replace(
+            confidence=correction.confidence * log_scale.exp() + offset
+        )
+        parts = losses(correction, facts.flatten(0, 1), self.target[rows.flatten()])
+        penalty = CALIBRATION_PENALTY * (4 * log_scale.square() + offset.square()).mean()
+        penalty += CHANGE_PENALTY * correction.change.square().mean()
+        return parts | {"loss": parts["loss"] + penalty}
 
 
 def losses(correction: Correction, facts: Tensor, target: Tensor) -> dict[str, Tensor]:
@@ -162,8 +185,6 @@ def losses(correction: Correction, facts: Tensor, target: Tensor) -> dict[str, T
 
 
 def _iou(a: Tensor, b: Tensor) -> Tensor:
-    from fasttrack.core.boxes import paired_iou
-
     return torch.from_numpy(paired_iou(a.cpu().numpy(), b.cpu().numpy())).to(a)[:, None]
 
 
@@ -173,5 +194,5 @@ def train_aggregator(
     """Fit a new network, or go on from ``run.checkpoint``."""
     device = run.start()
     streams = _Streams(recording, device).to(device)
-    fit(streams, streams, run, report=report)
+    fit(streams, streams, run, rate_factors={"calibration": CALIBRATION_RATE_FACTOR}, report=report)
     return streams.network

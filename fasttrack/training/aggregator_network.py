@@ -15,24 +15,43 @@ from fasttrack.training.export import export_onnx
 
 # The box moves along these many directions; see `_offsets`.
 OFFSETS = 5
-FEATURES = 4 * OFFSETS + 19
+FEATURES = 4 * OFFSETS + 21
 CELL_LIMIT = 6.0
 # No correction changes a size by more than this share, so a box cannot turn inside out.
 MAX_SHIFT = 0.6
 # Keeps the logit of a confidence of 0 or 1 finite.
-CONFIDENCE_MARGIN = 0.01
-# Counts are cut off here, where training stops, so that hours of video look like seconds.
-MAX_COUNT = 40.0
+CONFIDENCE_MARGIN = 1e-4
 # A detection within this share of its size from the frame's edge is probably cut by it.
 EDGE_SHARE = 0.05
 
+# Features are alarms: they tell bad from normal, but not normal from perfect. A false detection
+# on a still background is tracked perfectly, and would otherwise be the surest object of all.
+QUIET_OFFSET = 0.06
+SHARE_CAPS = {
+    "score": 0.5,
+    "likeness": 0.9,
+    "trust": 1.0,
+    "hidden": 1.0,
+    "stronger_overlap": 1.0,
+    "stronger_cover": 1.0,
+    "nearer_cover": 1.0,
+    "weaker_support": 1.0,
+}
+COUNT_CAPS = {"hits": 5.0, "misses": 20.0, "unseen_frames": 40.0}
+# Speed is no alarm either, so the velocity's two columns of the offsets are masked.
+_ALARMING = torch.ones(4 * OFFSETS).index_fill(0, torch.tensor([12, 13]), 0.0)
+
 
 class Correction(NamedTuple):
-    """The corrected box, confidence logit, and logit of the leading class against its rival."""
+    """The corrected box, confidence logit, and logit of the leading class against its rival.
+
+    ``change`` is what was added to the rule's confidence logit.
+    """
 
     xyxy: Tensor
     confidence: Tensor
     lead: Tensor
+    change: Tensor
 
 
 class BottleneckLstm(nn.Module):
@@ -53,7 +72,7 @@ class BottleneckLstm(nn.Module):
         view = _View.of(evidence)
         x = self.embed(view.features).relu()
         h, m = self._cell(x, *memory.split(LSTM_CHANNELS, dim=1))
-        xyxy, confidence, lead = self._correct(view, x, h)
+        xyxy, confidence, lead, _ = self._correct(view, x, h)
         return torch.cat([xyxy, confidence.sigmoid(), lead], dim=1), torch.cat([h, m], dim=1)
 
     def unroll(self, evidence: Tensor, memory: Tensor, is_new: Tensor) -> tuple[Correction, Tensor]:
@@ -94,7 +113,7 @@ class BottleneckLstm(nn.Module):
         box = view.box + shift.clamp(-MAX_SHIFT, MAX_SHIFT) * view.size
         centre, size = box.split(2, dim=1)
         xyxy = torch.cat([centre - size / 2, centre + size / 2], dim=1)
-        return Correction(xyxy, view.confidence + confidence, view.lead + lead)
+        return Correction(xyxy, view.confidence + confidence, view.lead + lead, confidence)
 
 
 class _View(NamedTuple):
@@ -116,16 +135,15 @@ class _View(NamedTuple):
         chances = [e["confidence"] * e["trust"], e["last_confidence"], e["mean_confidence"]]
         odds = torch.cat(chances, dim=1).clamp(CONFIDENCE_MARGIN, 1 - CONFIDENCE_MARGIN)
         logits = (odds / (1 - odds)).log()
-        counts = torch.cat([e["hits"], e["misses"], e["unseen_frames"]], dim=1)
-        lead_votes, rival_votes = (e["votes"] + CONFIDENCE_MARGIN).split(1, dim=1)
+        counts = _capped(e, COUNT_CAPS)
+        lead_votes, rival_votes = (e["votes"] + 0.01).split(1, dim=1)
         rivalry = rival_votes / lead_votes
-        plain = ["score", "trust", "likeness", "overlap", "stronger_overlap", "nearer_overlap"]
         features = [
-            3 * offsets.abs().sqrt(),
-            logits / 2,
-            (counts.clamp(max=MAX_COUNT) + 1).log() - 1,
+            5 * (offsets.abs() * _ALARMING.to(offsets) - QUIET_OFFSET).clamp(0, 0.4),
+            logits / 3,
+            (counts + 1).log() - 1,
             counts.clamp(max=1)[:, 1:],
-            3 * torch.cat([e[name] for name in plain], dim=1) - 1.5,
+            3 * _capped(e, SHARE_CAPS) - 1.5,
             4 * margin.clamp(-1, 0.25),
             e["last_confidence"] - e["mean_confidence"],
             e["confidence"],
@@ -139,6 +157,10 @@ class _View(NamedTuple):
             logits[:, :1],
             -rivalry.log(),
         )
+
+
+def _capped(e: dict[str, Tensor], caps: dict[str, float]) -> Tensor:
+    return torch.cat([e[name].clamp(max=cap) for name, cap in caps.items()], dim=1)
 
 
 def _edge_margin(centre: Tensor, size: Tensor, frame_size: Tensor) -> Tensor:

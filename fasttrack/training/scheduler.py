@@ -1,50 +1,52 @@
 """Train the keyframe policy: imitate the oracle, then improve by policy gradient.
 
-Episodes are played on surveys, the tables that the oracle also uses, so a step of an episode is a
-look-up and hundreds of episodes run side by side.
+An episode runs from one keyframe to the next, on the surveys that the oracle also uses. Its few
+states can all be listed, so the gradient of the expected cost is exact and needs no critic.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from fasttrack.core.arrays import Floats, Ints
+from fasttrack.evaluation.oracle import Survey, best_keyframes, survey
 from fasttrack.keyframes.learned import format_metadata
 from fasttrack.keyframes.policy import DETECT, KEEP, SHORTEN, SIGNS
 from fasttrack.training.export import export_onnx
 from fasttrack.training.loop import TrainingRun, fit, print_report
-from fasttrack.evaluation.oracle import Survey, best_keyframes, survey
+from fasttrack.training.staged import stage
 from fasttrack.training.takes import TakeSampler
 
 HORIZON = 32
 EXCERPT_FRAMES = 150
-BASE_INTERVALS = (3, 5, 7, 10, 14, 18, 22, 27, 32)
+STAGED_SHARE = 0.6
+BASE_INTERVALS = (4, 7, 10, 14, 18, 22, 27, 32)
 # A detection is priced so that a fixed schedule would best wait this share of the base interval.
-USUAL_GAP_SHARE = 0.65
+USUAL_GAP_SHARE = 0.7
+# No clip's price is below this share of the mean, or its noise would outweigh the other clips.
+LEAST_PRICE_SHARE = 0.4
 HIDDEN = 50
-EPISODES, EPISODE_FRAMES = 192, 60
-DISCOUNT = 0.97
-# Advantages mix the critic's view with the rewards that followed, by this factor a frame.
-ADVANTAGE_DECAY = 0.9
+# D is D_base halved up to twice; a third halving is as good as detecting at once.
+HALVINGS = 3
+# A step takes one base interval, this many excerpts, and this many keyframes in each.
+BATCH_EXCERPTS, BATCH_KEYFRAMES = 8, 16
 # This share of the budget goes to imitating the oracle.
-PRETRAINING_SHARE = 0.15
+PRETRAINING_SHARE = 0.1
 # Signs are blurred by this many deviations in training, so that the policy cannot tell clips apart.
 SIGN_NOISE = 0.3
 SIGN_LIMIT = 4.0
+# In use the likeliest action is taken, so training ends with logits this many times as sharp.
+FINAL_SHARPNESS = 4.0
 
 
 class Policy(nn.Module):
-    """The actor and the critic: state → 50 → 50 → output, with ReLU6.
-
-    A state is the age, D, D_base and the lookout's signs.
-    """
+    """State → 50 → 50 → three logits, with ReLU6. A state is age, D, D_base and the signs."""
 
     mean: Tensor
     deviation: Tensor
@@ -53,18 +55,14 @@ class Policy(nn.Module):
         super().__init__()
         self.register_buffer("mean", signs.mean(dim=0))
         self.register_buffer("deviation", signs.std(dim=0) + 1e-3)
-        self.actor, self.critic = _perceptron(3), _perceptron(1)
-
-    def features(self, state: Tensor) -> Tensor:
-        """The state, scaled for the layers."""
-        age, interval, base, signs = state.split([1, 1, 1, SIGNS], dim=-1)
-        scaled = ((signs - self.mean) / self.deviation).clamp(-SIGN_LIMIT, SIGN_LIMIT)
-        length = base.clamp(max=HORIZON).log() - 2.5
-        return torch.cat([4 * age / base - 2, 4 * interval / base - 3, length, scaled], dim=-1)
+        hidden = [nn.Linear(3 + SIGNS, HIDDEN), nn.ReLU6(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU6()]
+        self.layers = nn.Sequential(*hidden, nn.Linear(HIDDEN, 3))
 
     def forward(self, state: Tensor) -> Tensor:
-        """A logit for each action."""
-        return self.actor(self.features(state))
+        age, interval, base, signs = state.split([1, 1, 1, SIGNS], dim=-1)
+        clock = [8 * age / base - 4, 4 * interval / base - 3, base.clamp(max=HORIZON).log() - 2.5]
+        scaled = ((signs - self.mean) / self.deviation).clamp(-SIGN_LIMIT, SIGN_LIMIT)
+        return self.layers(torch.cat([*clock, scaled], dim=-1))
 
     def export(self, path: Path) -> Path:
         """Write the file that ``VideoDetector(scheduler=path)`` runs."""
@@ -72,35 +70,62 @@ class Policy(nn.Module):
         return export_onnx(self, path, inputs, ["logits"], metadata=format_metadata("scheduler"))
 
 
-def _perceptron(outputs: int) -> nn.Sequential:
-    hidden = [nn.Linear(3 + SIGNS, HIDDEN), nn.ReLU6(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU6()]
-    return nn.Sequential(*hidden, nn.Linear(HIDDEN, outputs))
-
-
 def survey_excerpts(sampler: TakeSampler, excerpts: int, seed: int, **options: Any) -> list[Survey]:
     """Surveys of random excerpts. Options go to `Take.play`."""
     random = np.random.default_rng(seed)
     surveys = []
     for _ in range(excerpts):
-        take = sampler.draw(random, EXCERPT_FRAMES)
-        surveys.append(survey(take.player(**options), take.true_boxes(), HORIZON))
+        take = sampler.draw(random, EXCERPT_FRAMES, perturbed_share=0.0)
+        if random.random() < STAGED_SHARE:
+            take = stage(take, random, EXCERPT_FRAMES)
+        if len(take) > HORIZON:
+            surveys.append(survey(take.player(**options), take.true_boxes(), HORIZON))
+    if not surveys:
+        raise ValueError(f"training a scheduler needs clips of more than {HORIZON} frames")
     return surveys
 
 
 def oracle_action(frames_to_keyframe: Tensor, frames_left: Tensor) -> Tensor:
-    """The supplement's label: keep D if the oracle waits past it, halve it if past D/2."""
+    """The supplement's label: keep D if the oracle waits that long, halve it if past D/2."""
     sooner = torch.where(frames_to_keyframe > frames_left / 2, SHORTEN, DETECT)
     return torch.where(frames_to_keyframe >= frames_left, KEEP, sooner)
 
 
-def detection_price(surveys: Sequence[Survey], base_interval: int) -> float:
-    """The price at which the usual gap g is the best fixed one: g·(mean worth - worth at g)."""
-    worth = np.concatenate([s.worth for s in surveys]).mean(axis=0)
-    ages = np.arange(len(worth))
+def detection_prices(surveys: Sequence[Survey], base_interval: int) -> Floats:
+    """For each survey, the price at which the usual gap g is the best fixed one.
+
+    With a price of its own, no clip is all hard or all easy, and the policy learns when to detect
+    within a clip, at a cost that the user can foresee.
+    """
+    worth = np.array([s.worth.mean(axis=0) for s in surveys]).T
+    powers = np.vander(np.arange(len(worth)), 3)
     # A smooth fit, because the price is a difference of close numbers.
-    worth = np.polyval(np.polyfit(ages, worth, 2), ages)
+    worth = powers @ np.linalg.lstsq(powers, worth, rcond=None)[0]
     gap = max(round(USUAL_GAP_SHARE * base_interval), 1)
-    return max(float(gap * (worth[:gap].mean() - worth[gap])), 1e-3)
+    prices = gap * (worth[:gap].mean(axis=0) - worth[gap])  # g·(mean worth - worth at g)
+    return np.maximum(prices, max(LEAST_PRICE_SHARE * prices.mean(), 1e-3))
+
+
+def survival(chances: Tensor, is_open: Tensor) -> Tensor:
+    """How likely it is that each frame of an episode passes without a detection.
+
+    Args:
+        chances: (ages, episodes, halvings, 3) of each action.
+        is_open: (ages, halvings) true where the age is below that D.
+
+    Returns:
+        (ages, episodes).
+    """
+    alive = torch.zeros_like(chances[0, :, :, 0])
+    alive[:, 0] = 1
+    totals = []
+    for keep, shorten, allowed in zip(
+        chances[..., KEEP], chances[..., SHORTEN], is_open, strict=True
+    ):
+        halved = nn.functional.pad((alive * shorten)[:, :-1], (1, 0))
+        alive = (alive * keep + halved) * allowed
+        totals.append(alive.sum(dim=1))
+    return torch.stack(totals)
 
 
 def _frames_to_keyframe(worth: Floats, price: float, base_interval: int) -> Ints:
@@ -109,78 +134,60 @@ def _frames_to_keyframe(worth: Floats, price: float, base_interval: int) -> Ints
     return keyframes[keyframes.searchsorted(frames)] - frames
 
 
-class _Episodes(NamedTuple):
-    """Each is (frames, episodes, ...). An action is free unless the keyframe was due anyway."""
-
-    features: Tensor
-    action: Tensor
-    is_free: Tensor
-    reward: Tensor
-    label: Tensor
-
-
-class _Arena:
-    """Plays the scheduler's loop on surveys laid end to end."""
+class _Episodes:
+    """The surveys laid end to end, and the losses of a policy on random keyframes in them."""
 
     def __init__(self, surveys: Sequence[Survey], device: torch.device) -> None:
-        prices = [detection_price(surveys, base) for base in BASE_INTERVALS]
+        prices = np.array([detection_prices(surveys, base) for base in BASE_INTERVALS])
+        self.prices = torch.tensor(prices, device=device).float()
         waits = [
-            np.concatenate([_frames_to_keyframe(s.worth, price, base) for s in surveys])
-            for price, base in zip(prices, BASE_INTERVALS, strict=True)
+            np.concatenate(
+                [
+                    _frames_to_keyframe(s.worth, price, base)
+                    for s, price in zip(surveys, row, strict=True)
+                ]
+            )
+            for row, base in zip(prices, BASE_INTERVALS, strict=True)
         ]
         worth = np.concatenate([s.worth for s in surveys])
-        # Against a fresh keyframe's worth, which no action changes, so that rewards vary less.
-        self.regret = torch.tensor(worth[:, :1] - worth, device=device).float()
+        # Against the worth just after a keyframe, which no action changes, so costs vary less.
+        regret = worth[:, :3].mean(axis=1, keepdims=True) - worth
+        self.regret = torch.tensor(regret, device=device).float()
         self.signs = torch.tensor(np.concatenate([s.signs for s in surveys]), device=device)
-        self.prices = torch.tensor(prices, device=device)
-        self.bases = torch.tensor(BASE_INTERVALS, device=device).float()
         self.oracle_wait = torch.tensor(np.array(waits), device=device)
-        firsts = np.cumsum([0] + [len(s.worth) for s in surveys[:-1]])
-        self.is_first = torch.zeros(len(worth), dtype=torch.bool, device=device)
-        self.is_first[firsts] = True
+        self.lengths = torch.tensor([len(s.worth) for s in surveys], device=device)
 
-    @torch.no_grad()
-    def play(self, policy: Policy) -> _Episodes:
-        """Episodes from random keyframes, with actions drawn from the policy."""
-        device = self.regret.device
-        frame = torch.randint(len(self.regret), (EPISODES,), device=device)
-        level = torch.randint(len(self.bases), (EPISODES,), device=device)
-        base, price = self.bases[level], self.prices[level]
-        age, interval = torch.zeros_like(frame), base
-        blur = SIGN_NOISE * policy.deviation * torch.randn(EPISODES, SIGNS, device=device)
-        steps = []
-        for _ in range(EPISODE_FRAMES + 1):
-            frame, age = (frame + 1) % len(self.regret), age + 1
-            clock = torch.stack([age.float(), interval, base], dim=1)
-            signs = self.signs[frame, age % HORIZON] + blur
-            features = policy.features(torch.cat([clock, signs], dim=1))
-            action = torch.multinomial(policy.actor(features).softmax(dim=1), 1)[:, 0]
-            is_free = (age < interval) & ~self.is_first[frame]
-            label = oracle_action(self.oracle_wait[level, frame], interval - age)
-            interval = torch.where(action == SHORTEN, interval / 2, interval)
-            detects = ~is_free | (action == DETECT) | (age >= interval)
-            age, interval = age * ~detects, torch.where(detects, base, interval)
-            reward = -(self.regret[frame, age] + price * detects) / price
-            steps.append((features, action, is_free, reward, label))
-        return _Episodes(*map(torch.stack, zip(*steps, strict=True)))
+    def losses(self, policy: Policy, progress: Tensor) -> dict[str, Tensor]:
+        level = int(torch.randint(len(BASE_INTERVALS), ()))
+        excerpts = torch.multinomial(self.lengths.float(), BATCH_EXCERPTS, replacement=True)
+        base, price = BASE_INTERVALS[level], self.prices[level, excerpts]
+        device = price.device
+        ages = torch.arange(1, base, device=device)[:, None]
+        intervals = base / 2 ** torch.arange(HALVINGS, device=device)
+        frames = self._keyframes(excerpts, base) + ages
+        signs = self.signs[frames, ages]
+        signs = signs + SIGN_NOISE * policy.deviation * torch.randn_like(signs[0])
+        clock = torch.broadcast_tensors(ages[:, None], intervals, intervals[0], frames[..., None])
+        signs = signs[:, :, None].expand(-1, -1, HALVINGS, -1)
+        logits = policy(torch.cat([torch.stack(clock[:3], dim=-1), signs], dim=-1))
 
+        waits = survival((logits * FINAL_SHARPNESS**progress).softmax(dim=-1), ages < intervals)
+        # cost a frame = (price + Σ P(wait)·regret) / (1 + Σ P(wait)), within each excerpt
+        regret = (waits * self.regret[frames, ages]).sum(dim=0).view(BATCH_EXCERPTS, -1).mean(dim=1)
+        gap = (1 + waits.sum(dim=0)).view(BATCH_EXCERPTS, -1).mean(dim=1)
+        cost = ((1 + regret / price) * base / gap).mean()
 
-def _losses(policy: Policy, episodes: _Episodes, progress: Tensor) -> dict[str, Tensor]:
-    features, action, is_free, reward, label = episodes
-    value = policy.critic(features)[..., 0] * 5
-    with torch.no_grad():
-        # δ_t = r_t + discount·V(s_t+1) - V(s_t);  A_t = δ_t + discount·decay·A_t+1
-        advantage = reward[:-1] + DISCOUNT * value[1:] - value[:-1]
-        for t in reversed(range(len(advantage) - 1)):
-            advantage[t] += DISCOUNT * ADVANTAGE_DECAY * advantage[t + 1]
-    critic = functional.mse_loss(value[:-1], value[:-1].detach() + advantage)
-    log_chances = policy.actor(features[:-1]).log_softmax(dim=-1)
-    if progress < PRETRAINING_SHARE:
-        taught, weight = label[:-1], torch.ones_like(advantage)
-    else:
-        taught, weight = action[:-1], advantage
-    actor = -(log_chances.gather(-1, taught[..., None])[..., 0] * weight * is_free[:-1]).mean()
-    return {"loss": actor + critic, "critic": critic, "reward": reward.mean()}
+        label = oracle_action(self.oracle_wait[level, frames, None], intervals - ages[:, None])
+        errors = nn.functional.cross_entropy(logits.movedim(-1, 1), label, reduction="none")
+        imitation = (errors * (ages < intervals)[:, None]).mean() * HALVINGS
+        loss = imitation if progress < PRETRAINING_SHARE else cost
+        return {"loss": loss, "cost": cost, "gap share": gap.mean() / base}
+
+    def _keyframes(self, excerpts: Tensor, base: int) -> Tensor:
+        """Random frames, in groups by excerpt, that have a whole interval after them."""
+        lengths, ends = self.lengths[excerpts, None], self.lengths.cumsum(0)[excerpts, None]
+        shares = torch.rand(BATCH_EXCERPTS, BATCH_KEYFRAMES, device=ends.device)
+        return (ends - lengths + (shares * (lengths - base)).long()).flatten()
 
 
 def train_scheduler(
@@ -188,7 +195,7 @@ def train_scheduler(
 ) -> Policy:
     """Fit a new policy, or go on from ``run.checkpoint``."""
     device = run.start()
-    arena = _Arena(surveys, device)
-    policy = Policy(arena.signs.flatten(0, 1)).to(device)
-    fit(policy, lambda progress: _losses(policy, arena.play(policy), progress), run, report=report)
+    episodes = _Episodes(surveys, device)
+    policy = Policy(episodes.signs.flatten(0, 1)).to(device)
+    fit(policy, lambda progress: episodes.losses(policy, progress), run, report=report)
     return policy

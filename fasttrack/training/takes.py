@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from fasttrack.core.arrays import Floats
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
-from fasttrack.training.footage import Take, load_footage, whole_take
+from fasttrack.evaluation.footage import Take, load_footage, whole_take
+from fasttrack.trackers.multi import MultiTracker
 
 # Skipping frames stands in for faster objects and for lower frame rates.
 STRIDES = (1, 2, 3, 4)
@@ -19,11 +22,17 @@ STRIDES = (1, 2, 3, 4)
 MIN_EXCERPT_FRAMES = 45
 # Labelled clips get this share of the excerpts, however few they are: their labels are right.
 LABELLED_SHARE = 0.6
-PERTURBED_SHARE = 0.4
-# The worst that a perturbed detector does: box noise in sizes, and chances for each box.
-MAX_JITTER, MAX_DROP, MAX_CONFUSION, MAX_GHOST = 0.08, 0.25, 0.25, 0.08
+# The worst that a perturbed detector does: box noise in sizes, then each box's chances of being
+# dropped, of changing class and of casting a ghost.
+WORST_FAULTS = (0.08, 0.25, 0.25, 0.08)
+# A ghost is a copy of a box, about this many sizes away from it.
+GHOST_SCATTER = 2.0
 # Confidences are raised to a power between this and its inverse, as detectors differ in boldness.
-MAX_CONFIDENCE_POWER = 1.6
+MAX_BOLDNESS = 1.6
+# Real detectors keep taking some post or bush for an object. Without such decoys in training, the
+# LSTM learns that whatever is detected steadily is real.
+MAX_DECOYS = 3
+DECOY_CONFIDENCE, DECOY_SHARE, DECOY_JITTER = (0.15, 0.7), (0.04, 0.25), 0.02
 
 
 @dataclass(frozen=True)
@@ -33,24 +42,49 @@ class PerturbedTake(Take):
     seed: int
 
     def detections(self, position: int) -> Detections:
-        found = super().detections(position)
+        found, decoys = super().detections(position), self._decoys[position]
         *levels, boldness = np.random.default_rng(self.seed).random(5)
-        jitter, drop, confusion, ghost = np.multiply(
-            levels, (MAX_JITTER, MAX_DROP, MAX_CONFUSION, MAX_GHOST)
-        )
+        # Squared, so that most takes are spoilt only a little in any one way.
+        jitter, drop, confusion, ghost = np.square(levels) * WORST_FAULTS
         random = np.random.default_rng((self.seed, position))
-        real = np.flatnonzero(random.random(len(found)) >= drop)
-        ghosts = np.flatnonzero(random.random(len(found)) < ghost)
-        found = found[np.concatenate([real, ghosts])]
-        box = xyxy_to_cxcywh(found.xyxy)
-        box[len(real) :, :2] += random.normal(0, 2, (len(ghosts), 2)) * box[len(real) :, 2:]
-        noise = random.normal(0, jitter, box.shape)
-        box[:, :2] += noise[:, :2] * box[:, 2:]
-        box[:, 2:] *= np.exp(noise[:, 2:])
-        confidence = found.confidence ** (MAX_CONFIDENCE_POWER ** (2 * boldness - 1))
-        confidence[len(real) :] *= random.random(len(ghosts))
-        class_id = found.class_id + (random.random(len(found)) < confusion)
-        return Detections(cxcywh_to_xyxy(box), confidence, class_id)
+        ghosts = found[random.random(len(found)) < ghost]
+        parts = [
+            (found, jitter, found.confidence),
+            (decoys, jitter + DECOY_JITTER * random.random(), decoys.confidence),
+            (ghosts, GHOST_SCATTER, ghosts.confidence * random.random(len(ghosts))),
+        ]
+        xyxy = np.concatenate([shaken(part.xyxy, noise, random) for part, noise, _ in parts])
+        confidence = np.concatenate([confidence for _, _, confidence in parts])
+        class_id = np.concatenate([part.class_id for part, _, _ in parts])
+        class_id += random.random(len(xyxy)) < confusion
+        spoilt = Detections(xyxy, confidence ** (MAX_BOLDNESS ** (2 * boldness - 1)), class_id)
+        return spoilt[random.random(len(xyxy)) >= drop]
+
+    @cached_property
+    def _decoys(self) -> list[Detections]:
+        """For each frame, false detections that stay on the same bits of background."""
+        random = np.random.default_rng([self.seed, len(self), 1])
+        count = random.integers(1, MAX_DECOYS + 1)
+        level, flicker = random.uniform(*DECOY_CONFIDENCE, count), random.uniform(0, 0.3, count)
+        trackers, decoys = MultiTracker(), []
+        for frame in self.frames():
+            if not decoys:
+                size = random.uniform(*DECOY_SHARE, (count, 2)) * min(frame.shape[:2])
+                centre = random.uniform(0.05, 0.95, (count, 2)) * frame.shape[1::-1]
+                for xyxy in cxcywh_to_xyxy(np.hstack([centre, size])):
+                    trackers.add(frame, xyxy)
+            tracks = trackers.update(frame)
+            confidence = np.minimum(level * np.exp(random.normal(0, flicker)), DECOY_CONFIDENCE[1])
+            decoys.append(Detections(tracks.xyxy, confidence)[np.asarray(tracks.visible)])
+        return decoys
+
+
+def shaken(xyxy: Floats, noise: float, random: np.random.Generator) -> Floats:
+    """Boxes moved and resized at random, with a deviation of ``noise`` times their size."""
+    box = xyxy_to_cxcywh(xyxy)
+    box[:, :2] += random.normal(0, noise, (len(box), 2)) * box[:, 2:]
+    box[:, 2:] *= np.exp(random.normal(0, min(noise, WORST_FAULTS[0]), (len(box), 2)))
+    return cxcywh_to_xyxy(box)
 
 
 class TakeSampler:
@@ -81,8 +115,8 @@ class TakeSampler:
         if not self.labelled and not self.model_labelled:
             raise ValueError("training needs at least one clip and one detector")
 
-    def draw(self, random: np.random.Generator, frame_count: int) -> Take:
-        """An excerpt of up to ``frame_count`` frames."""
+    def draw(self, random: np.random.Generator, frame_count: int, perturbed_share: float) -> Take:
+        """An excerpt of up to ``frame_count`` frames, with that chance of spoilt detections."""
         wants_labelled = random.random() < LABELLED_SHARE or not self.model_labelled
         pool = self.labelled if wants_labelled and self.labelled else self.model_labelled
         # Long clips hold more, but not in proportion: they repeat themselves.
@@ -94,7 +128,7 @@ class TakeSampler:
         take = take[random.integers(stride) :: stride][:: random.choice((1, -1))]
         start = random.integers(max(len(take) - frame_count, 0) + 1)
         take = take[start : start + frame_count]
-        if random.random() < PERTURBED_SHARE:
+        if random.random() < perturbed_share:
             seed = int(random.integers(2**31))
             return PerturbedTake(take.detector, take.truth, take.class_names, take.indices, seed)
         return take
