@@ -43,12 +43,12 @@ struct Pattern {
 template <class T>
 struct Tile {
     Plane<T> planes[3];
-    double centre[3];  // What was subtracted from each plane.
-    const T* z;        // Null asks for direct sums. These maps have the planes' stride.
+    double centre[3];           // What was subtracted from each plane.
+    const T* z;                 // Null asks for direct sums. These maps have the planes' stride.
     const T* weighted_sums[4];  // With a mask: of w for each channel, then of w^2 over all.
     // A window's variance here is the sum of m (w - mean w)^2.
-    double flat_variance;    // At or below it, a window is flat.
-    double unsure_variance;  // Below it, rounding could spoil the score.
+    double flat_variance;     // At or below it, a window is flat.
+    double unsure_variance;   // Below it, rounding could spoil the score.
     ptrdiff_t direct_budget;  // Vectors of unsure windows that may be summed directly instead.
 };
 

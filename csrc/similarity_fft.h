@@ -106,7 +106,7 @@ FT_INLINE void butterfly(Complex<T>* x) {
 template <int kRadix, bool kInTime, class T>
 __attribute__((noinline)) void stage(Complex<T>* values, int count, int span, const T* roots) {
     const int step = span / kRadix, root_step = 2 * (count / span);
-    const auto apply = [&](Complex<T>* at, int root, bool rotate) __attribute__((always_inline)) {
+    const auto apply = [&](Complex<T> * at, int root, bool rotate) __attribute__((always_inline)) {
         Complex<T> x[kRadix];
         FT_UNROLL
         for (int k = 0; k < kRadix; ++k) {

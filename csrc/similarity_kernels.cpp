@@ -18,7 +18,8 @@ void read_row(const uint8_t* __restrict pixels, ptrdiff_t stride, int count, dou
 }
 
 template <class Pixel, class T>
-double load_pixels(const uint8_t* pixels, const Frame& frame, double centre, const Plane<T>& plane) {
+double load_pixels(const uint8_t* pixels, const Frame& frame, double centre,
+                   const Plane<T>& plane) {
     using Bits = typename Lanes<T>::Bits;
     const ptrdiff_t stride = frame.pixel_stride;
     const auto read = stride == sizeof(Pixel)       ? read_row<Pixel, 1, T>
@@ -45,8 +46,8 @@ double load_pixels(const uint8_t* pixels, const Frame& frame, double centre, con
 template <class T>
 double load_plane(const Frame& frame, int channel, int x, int y, double centre,
                   const Plane<T>& plane) {
-    const uint8_t* pixels = frame.data + y * frame.row_stride + x * frame.pixel_stride +
-                            channel * frame.channel_stride;
+    const uint8_t* pixels =
+        frame.data + y * frame.row_stride + x * frame.pixel_stride + channel * frame.channel_stride;
     switch (frame.type) {
         case PixelType::kUint8: return load_pixels<uint8_t>(pixels, frame, centre, plane);
         case PixelType::kUint16: return load_pixels<uint16_t>(pixels, frame, centre, plane);
@@ -76,8 +77,9 @@ constexpr int pick_last(int, int) { return kDoubles - 1; }
 template <int kShift = 1>
 FT_INLINE DoubleVec running_sums(DoubleVec a) {
     if constexpr (kShift == kDoubles) return a;
-    else return running_sums<2 * kShift>(
-        a + DoubleVec(shuffle<pick_halves<pick_earlier, kShift>>(Vec(a), Vec{})));
+    else
+        return running_sums<2 * kShift>(
+            a + DoubleVec(shuffle<pick_halves<pick_earlier, kShift>>(Vec(a), Vec{})));
 }
 
 // The sums of w for each channel, then of w^2, over one row of windows at a time. They are kept
@@ -86,8 +88,11 @@ template <class T, int kChannels>
 class WindowSums {
 public:
     WindowSums(const Pattern& pattern, const Tile<T>& tile, double* scratch)
-        : pattern_(pattern), planes_(tile.planes), pitch_(planes_->stride + kWidestVector),
-          columns_(scratch), totals_(scratch + kCount * pitch_) {
+        : pattern_(pattern),
+          planes_(tile.planes),
+          pitch_(planes_->stride + kWidestVector),
+          columns_(scratch),
+          totals_(scratch + kCount * pitch_) {
         memset(scratch, 0, 2 * kCount * pitch_ * sizeof(double));
         for (int y = 0; y < pattern.height - 1; ++y) slide<false, false>(y);
     }
@@ -230,7 +235,8 @@ void score_row(const Pattern& pattern, const Tile<T>& tile, const ScoreMap& map,
             score = min(float((z[x] + n * cross) / ::sqrt(norms) - 1), 0.0f);
         } else {
             // SSD = var w + var t - 2 Z + n (mean w - mean t)^2, here for one pixel and channel.
-            const double spread = a * a * variances[x] + b * b * pattern_variance - 2 * a * b * z[x];
+            const double spread =
+                a * a * variances[x] + b * b * pattern_variance - 2 * a * b * z[x];
             score = min(float((spread * share + gap) * (-1.0 / kChannels)), 0.0f);
         }
         out[x] = variance > 0 ? score : flat_score;
@@ -243,14 +249,15 @@ bool score_tile(const Pattern& pattern, const Tile<T>& tile, const ScoreMap& map
     double* variances = scratch;
     T* mended = reinterpret_cast<T*>(scratch + pitch);
     Sums sums(pattern, tile, scratch + 2 * pitch);
-    const auto finish = map.measure == Measure::kZncc ? score_row<kChannels, Measure::kZncc, T, Sums>
-                        : map.measure == Measure::kSsd
-                            ? score_row<kChannels, Measure::kSsd, T, Sums>
-                            : score_row<kChannels, Measure::kNccLessOne, T, Sums>;
+    const auto finish =
+        map.measure == Measure::kZncc  ? score_row<kChannels, Measure::kZncc, T, Sums>
+        : map.measure == Measure::kSsd ? score_row<kChannels, Measure::kSsd, T, Sums>
+                                       : score_row<kChannels, Measure::kNccLessOne, T, Sums>;
     ptrdiff_t budget = tile.direct_budget;
     for (int y = 0; y < map.height; ++y) {
         sums.start_row(y);
-        const bool any_unsure = find_variances<kChannels>(pattern, tile, sums, map.width, variances);
+        const bool any_unsure =
+            find_variances<kChannels>(pattern, tile, sums, map.width, variances);
         const T* z = tile.z ? tile.z + y * stride : nullptr;
         for (int x = 0; (any_unsure || !z) && x < map.width; x += kLanesOf<T>) {
             bool unsure = false;

@@ -86,7 +86,8 @@ TileSize choose_tiles(const Pattern& pattern, const ScoreMap& map) {
         for_each_side(pattern.height, map.height, [&](Side height, int down) {
             const double area = double(width.length) * height.length;
             const double transforms = (across * down + 1) / 2 * (channels + 1.0) + 0.7 * channels;
-            const double cost = transforms * area * (width.passes + height.passes + kPassesBesideFft) *
+            const double cost = transforms * area *
+                                (width.passes + height.passes + kPassesBesideFft) *
                                 (area > kCachedArea ? kUncachedFactor : 1);
             if (cost < least) least = cost, best = {width.length, height.length, false};
         });
@@ -145,9 +146,13 @@ template <class T>
 class TilePair {
 public:
     TilePair(const WindowScorer& scorer, const Frame& image, const ScoreMap& map, TileSize size)
-        : pattern_(scorer.pattern()), image_(image), map_(map), size_(size),
+        : pattern_(scorer.pattern()),
+          image_(image),
+          map_(map),
+          size_(size),
           across_(tiles_along(map.width, size.width, pattern_.width)),
-          stride_(size.width + kPlaneMargin), plane_size_(stride_ * size.height),
+          stride_(size.width + kPlaneMargin),
+          plane_size_(stride_ * size.height),
           spectrum_size_(size_t(2) * size.width * size.height),
           spectra_(size.direct ? nullptr : scorer.spectra<T>(size)) {
         const size_t planes = 2 * (pattern_.channels + 1) * (pattern_.centred ? 1 : 2);
@@ -174,7 +179,8 @@ public:
         if (!pattern_.centred) sum_under_mask();
         for (int i = 0; i < count; ++i) {
             set_limits(parts_[i].tile, peak * peak, z_square);
-            if (!kernels<T>().score(pattern_, parts_[i].tile, parts_[i].map, scratch_)) return false;
+            if (!kernels<T>().score(pattern_, parts_[i].tile, parts_[i].map, scratch_))
+                return false;
         }
         return true;
     }
@@ -214,7 +220,8 @@ private:
             Plane<T>& plane = part.tile.planes[c];
             plane = new_plane(part.map.width + pattern_.width - 1,
                               part.map.height + pattern_.height - 1);
-            part.peak = std::max(part.peak, load_centred(image_, c, x, y, plane, part.tile.centre[c]));
+            part.peak =
+                std::max(part.peak, load_centred(image_, c, x, y, plane, part.tile.centre[c]));
         }
     }
 
@@ -260,15 +267,15 @@ private:
 
     void set_limits(Tile<T>& tile, double peak_square, double z_square) const {
         const bool whole = image_.type == PixelType::kUint8 || image_.type == PixelType::kUint16;
-        const double summed = pattern_.centred ? double(pattern_.height) * tile.planes->width
-                                               : pattern_.weight;
+        const double summed =
+            pattern_.centred ? double(pattern_.height) * tile.planes->width : pattern_.weight;
         tile.flat_variance = kFlatShare * peak_square * summed * pattern_.channels;
         // Whole numbers sum exactly, and unless they are all equal their variance is 1/2 or more.
         if (whole && pattern_.centred) tile.flat_variance = 0.25;
         if (std::is_same_v<T, double>) return;
-        tile.unsure_variance =
-            size_.direct ? (whole ? 0 : kRoundedShare * peak_square)
-                         : kUnsureShare * (z_square / pattern_.variance + peak_square);
+        tile.unsure_variance = size_.direct
+                                   ? (whole ? 0 : kRoundedShare * peak_square)
+                                   : kUnsureShare * (z_square / pattern_.variance + peak_square);
         // Mending stops where it would cost more than starting again in double.
         const double pixels = double(pattern_.width) * pattern_.height;
         tile.direct_budget = whole ? ptrdiff_t(2 * spectrum_size_ / pixels) : 0;
@@ -306,13 +313,15 @@ WindowScorer::WindowScorer(const Frame& frame, int channels, const float* weight
         for (ptrdiff_t y = 0; y < height; ++y) {
             double* row = planes_.data() + (index * height + y) * stride_;
             double part = 0;  // The processor overlaps these short sums.
-            for (int x = 0; x < width; ++x) part += term(row[x], weights ? weights[y * width + x] : 1);
+            for (int x = 0; x < width; ++x)
+                part += term(row[x], weights ? weights[y * width + x] : 1);
             total += part;
         }
         return total;
     };
     pattern_.weight = double(width) * height;
-    if (weights) pattern_.weight = sum_over(channels, [](double& out, double m) { return out = m; });
+    if (weights)
+        pattern_.weight = sum_over(channels, [](double& out, double m) { return out = m; });
     else centred_.resize(size_t(channels) * width * height);
     double level = 0;
     for (int c = 0; c < channels; ++c) {
@@ -350,7 +359,8 @@ std::shared_ptr<const Spectra<T>> WindowScorer::spectra(TileSize size) const {
     std::vector<T> scaled(plane_size);
     const double scale = 1.0 / area;
     for (size_t i = 0; i < count; ++i) {
-        for (size_t at = 0; at < plane_size; ++at) scaled[at] = T(planes_[i * plane_size + at] * scale);
+        for (size_t at = 0; at < plane_size; ++at)
+            scaled[at] = T(planes_[i * plane_size + at] * scale);
         kernels<T>().forward(make_transform(size, strip.as<T>()),
                              {scaled.data(), pattern_.width, pattern_.height, stride_}, {},
                              values.as<T>() + i * 2 * area, nullptr, nullptr, false);

@@ -16,7 +16,9 @@ public:
     explicit AlignedBuffer(size_t bytes = 0);
     size_t bytes() const { return bytes_; }
     template <class T>
-    T* as() const { return static_cast<T*>(memory_.get()); }
+    T* as() const {
+        return static_cast<T*>(memory_.get());
+    }
 
 private:
     std::unique_ptr<void, void (*)(void*)> memory_;
@@ -56,7 +58,8 @@ private:
     std::vector<double> planes_;  // m (t - mean t) for each channel, then m if there is a mask.
     std::vector<float> centred_;
     mutable std::mutex mutex_;
-    mutable std::tuple<std::shared_ptr<const Spectra<float>>, std::shared_ptr<const Spectra<double>>>
+    mutable std::tuple<std::shared_ptr<const Spectra<float>>,
+                       std::shared_ptr<const Spectra<double>>>
         latest_;
 };
 

@@ -59,7 +59,8 @@ void mark_peaks(const float* above, const float* row, const float* below, int wi
         const float before = max(max(above[left], above[x]), above[right]);
         const float after = max(max(below[left], below[x]), max(below[right], row[right]));
         const float value = row[x];
-        return (value > before) & (value >= max(after, lowest)) & ((value > row[left]) | (left == x));
+        return (value > before) & (value >= max(after, lowest)) &
+               ((value > row[left]) | (left == x));
     };
     for (int x = 1; x < width - 1; ++x) marks[x] = is_peak(x - 1, x, x + 1);
     marks[0] = is_peak(0, 0, min(1, width - 1));

@@ -24,6 +24,7 @@ from fasttrack.evaluation.report import Entry, Report
 from fasttrack.evaluation.scores import Curve, Scores
 from fasttrack.matching import match_template
 from fasttrack.matching.correlation import FlatTemplateError
+from fasttrack.matching.dense import MEASURES
 
 SUCCESS_IOU = 0.5
 # The BBS benchmark's AUC is the mean success over these IoU thresholds.
@@ -34,7 +35,7 @@ TRAINED_VIDEOS = frozenset({"motorrolling", "crossing", "couple"})
 
 @dataclasses.dataclass(frozen=True)
 class Outcomes:
-    """What one method did on each pair."""
+    """What one method did on each pair. `windows` is NaN where it has no plain count."""
 
     names: list[str]
     iou: Floats
@@ -45,15 +46,17 @@ class Outcomes:
         """Means over the pairs, leaving out those whose lower-case name is in `without`."""
         kept = np.array([name.lower() not in without for name in self.names])
         curve = success_curve(self.iou[kept], AUC_THRESHOLDS)
+        counts = self.windows[kept & ~np.isnan(self.windows)]
         overall = {
             "sr50": np.mean(self.iou[kept] > SUCCESS_IOU),
             "auc": curve.mean(),
             "ms": 1000 * self.seconds[kept].mean(),
-            "windows": self.windows[kept].mean(),
+            "windows": counts.mean() if len(counts) else np.nan,
             "pairs": kept.sum(),
         }
+        known = {name: float(value) for name, value in overall.items() if not np.isnan(value)}
         curves = {"success": Curve(AUC_THRESHOLDS, curve)}
-        return Scores("matching", {name: float(v) for name, v in overall.items()}, {}, curves)
+        return Scores("matching", known, {}, curves)
 
 
 def fitted(query: Image, reference: Image) -> Image:
@@ -75,11 +78,13 @@ def run_matcher(pairs: Sequence[Pair], spec: str) -> Outcomes:
     if not pairs:
         raise ValueError("there are no pairs to score; a label needs two held-out photos")
     method, options = parse_spec(spec)
+    is_one_map = method in MEASURES and not options.keys() & {"scales", "angles", "coarse_to_fine"}
     rows = []
     # The first pair runs twice, so that loading and compiling are not timed.
     for pair in [pairs[0], *pairs]:
         query = fitted(pair.query, pair.reference)
-        windows = np.prod(np.subtract(pair.reference.shape[:2], query.shape[:2]) + 1)
+        positions = np.prod(np.subtract(pair.reference.shape[:2], query.shape[:2]) + 1)
+        windows = positions if is_one_map else np.nan
         started = time.perf_counter()
         try:
             found = match_template(pair.reference, query, method, **options)
@@ -92,7 +97,7 @@ def run_matcher(pairs: Sequence[Pair], spec: str) -> Outcomes:
             iou = box_iou(found.xyxy[:1], pair.xyxy).max()
             rows.append((iou, seconds, found.data.get("windows", [windows])[0]))
         else:
-            rows.append((0.0, seconds, 0))
+            rows.append((0.0, seconds, windows))
     return Outcomes([pair.name for pair in pairs], *np.array(rows[1:], np.float64).T)
 
 
@@ -141,6 +146,6 @@ def evaluate_matchers(path: Path, specs: Sequence[str], limit: int | None = None
             if data.is_box_pairs(path) and videos & TRAINED_VIDEOS and videos - TRAINED_VIDEOS:
                 rows["unseen videos"] = outcomes.scores(without=TRAINED_VIDEOS)
             for name, scores in rows.items():
-                columns = {"Pairs": name, "Matcher": short_name(spec)}
+                columns = {"Set": name, "Matcher": short_name(spec)}
                 report.entries.append(Entry(f"{columns['Matcher']} ({name})", columns, scores))
     return report

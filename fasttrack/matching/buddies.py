@@ -124,7 +124,7 @@ class BuddyScorer(PatchScorer):
 
     def score_grid(self, patches: Floats32) -> Floats32:
         height, width, _ = self.template.shape
-        rows, columns, _ = patches.shape
+        rows, columns = patches.shape[:2]
         band = max(height, MOST_DISTANCES // (width * height * columns))
         grids = [
             self._score_band(patches[top : top + band + height - 1])
@@ -133,8 +133,8 @@ class BuddyScorer(PatchScorer):
         return np.vstack(grids) / np.float32(self.present.sum())
 
     def _score_band(self, patches: Floats32) -> Floats32:
-        height, width, _ = self.template.shape
-        rows, columns, depth = patches.shape
+        height, width, depth = self.template.shape
+        rows, columns = patches.shape[:2]
         points, present = patches.reshape(-1, depth) * self._weights, self.present.ravel()
         distances = self._points @ np.column_stack([points, *_square_and_one(points)[::-1]]).T
         whole = _quantise(distances, present, self._unit, self._bits)

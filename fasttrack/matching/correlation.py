@@ -27,8 +27,8 @@ class Scorer(Protocol):
 class FlatTemplateError(ValueError):
     """The template has nothing to match by."""
 
-    def __init__(self) -> None:
-        super().__init__("the template is flat: all of its unmasked pixels have the same value")
+    def __str__(self) -> str:
+        return "the template is flat: all of its unmasked pixels have the same value"
 
 
 class CorrelationScorer:

@@ -53,5 +53,5 @@ class CustomScorer:
             raise TypeError(
                 f"Numba cannot compile {self._function!r} as score({wanted}) -> number: {error}"
             ) from error
-        np.copyto(scores, flat, where=is_flat | np.isnan(scores))
+        np.copyto(scores, flat, where=is_flat | ~np.isfinite(scores))
         return scores

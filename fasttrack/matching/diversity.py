@@ -79,16 +79,16 @@ class DiversityScorer(PatchScorer):
         self._votes = ((height - 1 - y) * (2 * width - 1) + width - 1 - x).astype(np.uint32)
 
     def score_grid(self, patches: Floats32) -> Floats32:
-        rows, columns, depth = patches.shape
-        points = patches.reshape(-1, depth)
-        matches = np.empty(rows * columns, np.uint32)
-        chunk = max(16, MOST_DISTANCES // self._points.shape[1])
-        extended = np.ones((chunk, depth + 1), np.float32)
-        for start in range(0, len(points), chunk):
-            some = points[start : start + chunk]
-            extended[: len(some), :depth] = some
-            matches[start : start + chunk] = (extended[: len(some)] @ self._points).argmax(axis=1)
-        matches = matches.reshape(rows, columns)
+        rows, columns = patches.shape[:2]
+        depth, count = self.template.shape[2], self._points.shape[1]
+        matches = np.empty((rows, columns), np.uint32)
+        chunk = max(16, MOST_DISTANCES // count)
+        extended = np.ones((columns, depth + 1), np.float32)
+        for row in range(rows):
+            extended[:, :depth] = patches[row].reshape(columns, depth)
+            for start in range(0, columns, chunk):
+                nearness = extended[start : start + chunk] @ self._points
+                matches[row, start : start + chunk] = nearness.argmax(axis=1)
         totals = _scan(
             matches, self._votes[matches], self.present, self._closeness, self.window_step
         )

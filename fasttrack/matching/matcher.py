@@ -28,6 +28,8 @@ LEARNED_METHODS = ("agent", "deep")
 METHODS = (*MEASURES, *LEARNED_METHODS)
 # Scales times angles: every degree at 25 scales is within it.
 MOST_POSES = 10_000
+# Poses kept prepared between calls; each holds FFTs of up to several megabytes.
+MOST_PREPARED = 48
 # Two hits that overlap by more than this IoU are one object.
 MAX_OVERLAP = 0.3
 
@@ -75,7 +77,7 @@ class TemplateMatcher(Versioned):
         self._prepare()
 
     def _prepare(self) -> None:
-        self._searches: dict[tuple[float, float], DenseSearch | None] = {}
+        self._searches: dict[tuple[float, float], DenseSearch] = {}
         self._learned: _Learned | None = None
         if self.method in LEARNED_METHODS:
             self._refuse(coarse_to_fine=self._coarse_to_fine, scales_or_angles=self._poses)
@@ -184,14 +186,15 @@ class TemplateMatcher(Versioned):
 
     def _at(self, pose: tuple[float, float]) -> DenseSearch | None:
         """The search at one scale and angle, or None if the template is flat there."""
-        with self._lock:
-            if pose not in self._searches:
-                try:
-                    posed = self._pattern.posed(*pose)
-                    self._searches[pose] = DenseSearch(posed, self._measure, self._coarse_to_fine)
-                except FlatTemplateError:
-                    self._searches[pose] = None
+        if pose in self._searches:
             return self._searches[pose]
+        try:
+            search = DenseSearch(self._pattern.posed(*pose), self._measure, self._coarse_to_fine)
+        except FlatTemplateError:
+            return None
+        if len(self._searches) < MOST_PREPARED:
+            self._searches[pose] = search
+        return search
 
     def _stored(self) -> dict[str, Any]:
         prepared = ("_searches", "_learned", "_measure", "_upright")

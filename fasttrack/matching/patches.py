@@ -43,8 +43,9 @@ class PatchScorer(ABC):
         weights = shrink(pattern.all_weights[:, :, None], self._factor)
         self._mean = small.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
         self._deviation = float(np.sqrt(np.square(small - self._mean).mean())) or 1.0
-        self.template = self._patches(small)
-        coverage = _cut_patches(weights, self.patch_step).mean(axis=2)
+        patches = self._patches(small)
+        self.template = patches.reshape(*patches.shape[:2], -1)
+        coverage = _cut_patches(weights, self.patch_step).mean(axis=(2, 3, 4))
         self.present = coverage >= coverage.max() / 2
 
     def _patches(self, small: Floats32) -> Floats32:
@@ -55,7 +56,7 @@ class PatchScorer(ABC):
 
     @abstractmethod
     def score_grid(self, patches: Floats32) -> Floats32:
-        """The score of every `window_step`-th window over an image's (rows, columns, D) patches."""
+        """The score of every `window_step`-th window over an image's grid of patches."""
 
     def score(self, image: Array, flat: float) -> Floats32:
         from scipy.ndimage import gaussian_filter
@@ -72,9 +73,8 @@ class PatchScorer(ABC):
 
 
 def _cut_patches(pixels: Floats32, step: int) -> Floats32:
-    """(rows, columns, D): every `step`-th patch, its values ordered by channel, row and column."""
-    windows = sliding_window_view(pixels, (PATCH, PATCH), axis=(0, 1))[::step, ::step]
-    return windows.reshape(*windows.shape[:2], -1)
+    """A (rows, columns, channels, 3, 3) view of every `step`-th patch."""
+    return sliding_window_view(pixels, (PATCH, PATCH), axis=(0, 1))[::step, ::step]
 
 
 def _stretch(grid: Floats32, length: int, step: int) -> Floats32:

@@ -55,7 +55,7 @@ def find_hits(scores: Floats32, size: tuple[int, int], wanted: Wanted) -> Hits:
 
 def _best_peaks(scores: Floats32, size: tuple[int, int], wanted: Wanted) -> list[int]:
     peaks = np.flatnonzero(_native.mark_peaks(scores, wanted.min_score))
-    heights = scores.ravel()[peaks]
+    heights = scores.ravel()[peaks].astype(np.float64)
     count = wanted.top_k
     while True:
         count *= PEAKS_TRIED
@@ -63,7 +63,7 @@ def _best_peaks(scores: Floats32, size: tuple[int, int], wanted: Wanted) -> list
         places = peaks[heights >= lowest]
         y, x = np.divmod(places, scores.shape[1])
         xyxy = np.column_stack([x, y, x + size[0], y + size[1]]).astype(np.float64)
-        kept = distinct(Hits(xyxy, heights[heights >= lowest].clip(max=3e38)), wanted)
+        kept = distinct(Hits(xyxy, heights[heights >= lowest]), wanted)
         if len(kept) == wanted.top_k or len(places) == len(peaks):
             return places[kept].tolist()
 

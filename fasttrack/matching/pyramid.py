@@ -27,8 +27,6 @@ LEAST_CORRELATION, LEAST_DEVIATIONS = 0.6, 7.0
 MISMATCH_MARGIN, SHIFT_MARGIN = 1.1, 1.0
 # A region scored in full reaches this many coarse windows each way, and settles those one short.
 REACH = 2
-# A region costs about as much as this many times its pixels in a search of the whole image.
-REGION_COST = 1.0
 
 
 class CoarseLevel:
@@ -78,9 +76,7 @@ class CoarseLevel:
         loss = max(0.0, perfect - max(last, wanted.min_score))
         threshold = perfect - MISMATCH_MARGIN * loss - SHIFT_MARGIN * self.shift_loss
         span = 2 * REACH * self.factor
-        affordable = (
-            image.shape[0] * image.shape[1] / (REGION_COST * (size[0] + span) * (size[1] + span))
-        )
+        affordable = image.shape[0] * image.shape[1] / ((size[0] + span) * (size[1] + span))
         regions: list[tuple[slice, slice]] = []
         for x, y in _cover(coarse, threshold):
             if len(regions) >= affordable:
@@ -113,7 +109,6 @@ def _cover(coarse: Floats32, threshold: float) -> Iterator[tuple[int, int]]:
     for place in places[np.argsort(-coarse.ravel()[places], kind="stable")].tolist():
         y, x = divmod(place, coarse.shape[1])
         if coarse[y, x] > -np.inf:
-            coarse[
-                max(y - settled, 0) : y + settled + 1, max(x - settled, 0) : x + settled + 1
-            ] = -np.inf
+            top, left = max(y - settled, 0), max(x - settled, 0)
+            coarse[top : y + settled + 1, left : x + settled + 1] = -np.inf
             yield x, y

@@ -216,6 +216,8 @@ def _save(path: Path, model: nn.Module, stepper: _Stepper, step: int, seconds: f
 
 
 def _resume(path: Path | None, model: nn.Module, stepper: _Stepper) -> tuple[int, float]:
+    if path is not None and not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write the checkpoint {path}: its folder does not exist")
     if path is None or not path.exists():
         return 0, 0.0
     stored = read_checkpoint(path)

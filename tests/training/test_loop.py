@@ -84,6 +84,11 @@ def test_foreign_checkpoints_are_refused_and_kept(tmp_path):
     assert run.checkpoint.read_bytes() == b"not a checkpoint"
 
 
+def test_a_checkpoint_without_a_folder_fails_before_training(tmp_path):
+    with pytest.raises(FileNotFoundError, match="folder"):
+        train_line(TrainingRun(steps=1, checkpoint=tmp_path / "no/run.ckpt"), stop_after=0)
+
+
 def test_a_diverged_run_stops_without_saving(tmp_path):
     run = TrainingRun(steps=2, device="cpu", checkpoint=tmp_path / "run.ckpt")
     model = torch.nn.Linear(1, 1)
