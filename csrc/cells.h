@@ -200,6 +200,7 @@ void pool_gradients(float* gray, Plane* histograms) {
 void normalise_histograms(Plane* histograms) {
     constexpr int kMargin = 16, kStride = kCells + kMargin, kOpposite = kOrientations / 2;
     alignas(64) float energy[kMargin + kCells * kStride];
+    Vec window_energy = {};
     for (int y = 0; y < kCells; ++y) {
         float* row = energy + kMargin + y * kStride;
         for (int x = 0; x < kCells; x += kLanes) {
@@ -210,10 +211,12 @@ void normalise_histograms(Plane* histograms) {
                 total += value * value;
             }
             store(row + x, total);
+            window_energy += total;
         }
         row[-1] = row[0];
         row[kCells] = row[kCells - 1];
     }
+    const float floor = kNoiseFloor * kNoiseFloor + kRelativeFloor * sum(window_energy) / kArea;
     for (int x = 0; x < kCells; x += kLanes) {
         const auto across = [&](int y) {
             const float* at = energy + kMargin + y * kStride + x;
@@ -222,7 +225,7 @@ void normalise_histograms(Plane* histograms) {
         Vec above = across(0), here = above;
         for (int y = 0; y < kCells; ++y) {
             const Vec below = across(min(y + 1, kCells - 1));
-            const Vec gain = 1 / sqrt((above + 2 * here + below) / 4 + kNoiseFloor * kNoiseFloor);
+            const Vec gain = 1 / sqrt((above + 2 * here + below) / 4 + floor);
             FT_UNROLL
             for (int o = 0; o < kOpposite; ++o) {
                 float* first = histograms[o] + y * kCells + x;

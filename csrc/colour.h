@@ -14,7 +14,7 @@ void count_colours(const Features& features, int y, int begin, int end, float we
     }
 }
 
-void learn_colours(ColourModel& model, const Features& features, const CellBox& box, float rate) {
+void learn_colours(FilterState& state, const Features& features, const CellBox& box, float rate) {
     const float ring = kColourRing * sqrtf(box.half_width * box.half_height);
     const CellRange x(box.x, box.half_width), y(box.y, box.half_height);
     const CellRange core_x(box.x, box.half_width * kColourCore);
@@ -26,29 +26,29 @@ void learn_colours(ColourModel& model, const Features& features, const CellBox& 
     const float inside = rate / keep / (core_x.size() * core_y.size());
     const float outside = rate / keep / max(ring_x.size() * ring_y.size() - x.size() * y.size(), 1);
     for (int row = core_y.begin; row < core_y.end; ++row) {
-        count_colours(features, row, core_x.begin, core_x.end, inside, model.target);
+        count_colours(features, row, core_x.begin, core_x.end, inside, state.target_colours);
     }
     for (int row = ring_y.begin; row < ring_y.end; ++row) {
         const int gap = row >= y.begin && row < y.end ? x.begin : x.end;
-        count_colours(features, row, ring_x.begin, gap, outside, model.background);
-        count_colours(features, row, x.end, ring_x.end, outside, model.background);
+        count_colours(features, row, ring_x.begin, gap, outside, state.background_colours);
+        count_colours(features, row, x.end, ring_x.end, outside, state.background_colours);
     }
     for (int bin = 0; bin < kColourBins; bin += kLanes) {
-        const Vec target = load(model.target + bin) * keep;
-        const Vec background = load(model.background + bin) * keep;
-        store(model.target + bin, target);
-        store(model.background + bin, background);
-        store(model.likelihood + bin, (target + kColourPrior * kColourSmoothing) /
-                                          (target + background + kColourSmoothing));
+        const Vec target = load(state.target_colours + bin) * keep;
+        const Vec background = load(state.background_colours + bin) * keep;
+        store(state.target_colours + bin, target);
+        store(state.background_colours + bin, background);
+        store(state.now.likelihood + bin, (target + kColourPrior * kColourSmoothing) /
+                                              (target + background + kColourSmoothing));
     }
 }
 
 // Fills the likelihood channel.
-void look_up_colours(const ColourModel& model, Features& features) {
+void look_up_colours(const float* likelihood, Features& features) {
     const auto& bins = features.colour_bins;
     for (int cell = 0; cell < kArea; ++cell) {
         features.channels[kLikelihood][cell] =
-            (model.likelihood[bins[0][cell]] + model.likelihood[bins[1][cell]]) / 2;
+            (likelihood[bins[0][cell]] + likelihood[bins[1][cell]]) / 2;
     }
 }
 

@@ -122,7 +122,7 @@ void fit_unmasked(FilterState& state) {
         FT_UNROLL
         for (int pair = 0; pair < kPairs; ++pair) {
             const ComplexVec x = load_pair(state.model, pair, at);
-            fit = fit + correlate(x, load_pair(state.filter, pair, at));
+            fit = fit + correlate(x, load_pair(state.now.filter, pair, at));
             power += x.re * x.re + x.im * x.im;
         }
         energy.set(at, power);
@@ -139,15 +139,15 @@ void fit_unmasked(FilterState& state) {
         const ComplexVec step = error * (1 / (energy.get(at) + energy.opposite(at) + 2 * mu));
         FT_UNROLL
         for (int pair = 0; pair < kPairs; ++pair) {
-            const ComplexVec h = load_pair(state.filter, pair, at);
-            store_pair(state.filter, pair, at, h + load_pair(state.model, pair, at) * step);
+            const ComplexVec h = load_pair(state.now.filter, pair, at);
+            store_pair(state.now.filter, pair, at, h + load_pair(state.model, pair, at) * step);
         }
     }
 }
 
 void train_linear(FilterState& state) {
     fit_unmasked(state);
-    for (Plane* pair = state.filter; pair < state.filter + kChannels; pair += 2) {
+    for (Plane* pair = state.now.filter; pair < state.now.filter + kChannels; pair += 2) {
         inverse(pair, pair);
         for (int at = 0; at < kArea; at += kLanes) {
             const Vec mask = outer_product(state.mask_y, state.mask_x, at) * (1.f / kArea);
@@ -155,7 +155,7 @@ void train_linear(FilterState& state) {
         }
         forward(pair, pair);
     }
-    state.model_response = inner_product(state.filter, state.model);
+    state.now.model_response = inner_product(state.now.filter, state.model);
 }
 
 // The spectrum of KCF's kernel (Henriques et al., 2015) at every shift of z, over N features:
@@ -176,11 +176,12 @@ void train_gaussian(FilterState& state, const Plane* sample, float rate) {
     alignas(64) Plane kernel[2];
     gaussian_kernel(sample, sample, kernel);
     for (int at = 0; at < kArea; at += kLanes) {
-        const Vec y = outer_product(state.label, state.label, at), old = load(state.filter[0] + at);
+        const Vec y = outer_product(state.label, state.label, at),
+                  old = load(state.now.filter[0] + at);
         const Vec alpha = y / (max(load(kernel[0] + at), Vec{}) + kKernelRidge);
-        store(state.filter[0] + at, old + (alpha - old) * rate);
+        store(state.now.filter[0] + at, old + (alpha - old) * rate);
     }
-    state.model_response = 1;  // Unmasked, it fits the label almost exactly.
+    state.now.model_response = 1;  // Unmasked, it fits the label almost exactly.
 }
 
 void learn_translation(FilterState& state, const Plane* sample, float dx, float dy, float rate) {
@@ -189,19 +190,20 @@ void learn_translation(FilterState& state, const Plane* sample, float dx, float 
 }
 
 // The response at each shift, with no shift at (kHalf, kHalf). The model itself would peak at 1.
-void apply_filter(const FilterState& state, const Plane* sample, float* response) {
+void apply_filter(const FilterState& state, const Seeker& seeker, const Plane* sample,
+                  float* response) {
     alignas(64) Plane shifts[2];
     if (state.gaussian) {
         gaussian_kernel(state.model, sample, shifts);
         for (int at = 0; at < kArea; at += kLanes) {
-            const Vec alpha = load(state.filter[0] + at) * (1.f / kArea);
+            const Vec alpha = load(seeker.filter[0] + at) * (1.f / kArea);
             store_pair(shifts, 0, at, load_pair(shifts, 0, at) * alpha);
         }
         inverse(shifts, shifts);
     } else {
-        cross_correlate(state.filter, sample, shifts);
+        cross_correlate(seeker.filter, sample, shifts);
     }
-    const float scale = 1 / max(state.model_response, 1e-3f);
+    const float scale = 1 / max(seeker.model_response, 1e-3f);
     for (int at = 0; at < kArea; at += kLanes) {
         store(response + (at ^ (kHalf * kCells + kHalf)), load(shifts[0] + at) * scale);
     }

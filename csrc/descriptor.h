@@ -29,9 +29,8 @@ float cosine(const Descriptor a, const Descriptor b) {
 }
 
 void blend_descriptor(Descriptor mean, const Descriptor sample, float rate) {
-    for_each_vector([&](int at) {
-        store(mean + at, load(mean + at) * (1 - rate) + load(sample + at) * rate);
-    });
+    for_each_vector(
+        [&](int at) { store(mean + at, load(mean + at) * (1 - rate) + load(sample + at) * rate); });
 }
 
 // A summed-area table with the channels across the lanes, so every box costs the same.

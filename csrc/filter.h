@@ -20,9 +20,17 @@ constexpr int kSizeFrequencies = kSizeSamples / 2;  // From 1 up; frequency 0 ca
 using Plane = float[kArea];
 using Descriptor = float[kDescriptorSize];
 
-struct ColourModel {
-    float target[kColourBins], background[kColourBins];  // Histograms that sum to one.
-    float likelihood[kColourBins];                       // That a pixel is the target's.
+struct Motion {
+    double x, y, width, height;    // The box's centre and size, in pixels.
+    float velocity_x, velocity_y;  // Pixels a frame.
+};
+
+// All that it takes to look for the target.
+struct Seeker : Motion {
+    float model_response;  // The filter's peak on the model itself.
+    float usual_peak;
+    alignas(64) Plane filter[kChannels];  // Its spectrum. With the Gaussian kernel, only alpha.
+    float likelihood[kColourBins];        // That a pixel of each colour is the target's.
 };
 
 struct alignas(64) SizeFilter {
@@ -33,20 +41,18 @@ struct alignas(64) SizeFilter {
 // These bytes are the stored form of a tracker, the same on every instruction set. Any bytes are
 // safe to run on: no index is derived from them without a clamp.
 struct alignas(64) FilterState {
-    Plane model[kChannels];   // The spectrum of the target's running mean features.
-    Plane filter[kChannels];  // With the Gaussian kernel, only the first plane: alpha.
-    ColourModel colours;
+    Seeker now;
+    Seeker saved;            // As it was when the target was last seen well.
+    Plane model[kChannels];  // The spectrum of the target's running mean features.
+    float target_colours[kColourBins], background_colours[kColourBins];  // Each sums to one.
     SizeFilter scale_filter, aspect_filter;
     Descriptor usual_look, last_look;
     float label[kCells], mask_x[kCells], mask_y[kCells];  // Factors of separable planes.
-    double x, y, width, height;                           // The box's centre and size, in pixels.
-    float cells_wide, cells_high;                         // Its size in cells, which never changes.
-    float velocity_x, velocity_y;                         // Pixels a frame.
-    float aspect;                                         // Half the log of its change since the start.
-    float model_response;                                 // The filter's peak on the model itself.
-    float usual_peak, usual_colour, usual_change;
-    float score;
-    uint32_t age, frames_lost;
+    float cells_wide, cells_high;  // The box's size in cells, which never changes.
+    float aspect;                  // Half the log of its ratio's change since the start.
+    float usual_change;
+    float score, jump_at_loss;
+    uint32_t age, frames_lost, frames_in_doubt, frames_since_saved;
     uint32_t fast, gaussian;  // Flags.
 };
 

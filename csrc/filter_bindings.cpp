@@ -47,11 +47,11 @@ Box to_box(const Doubles& xyxy) {
     return {xyxy.data()[0], xyxy.data()[1], xyxy.data()[2], xyxy.data()[3]};
 }
 
-void write_box(const FilterState& state, double* xyxy) {
-    xyxy[0] = state.x - state.width / 2;
-    xyxy[1] = state.y - state.height / 2;
-    xyxy[2] = state.x + state.width / 2;
-    xyxy[3] = state.y + state.height / 2;
+void write_box(const Motion& box, double* xyxy) {
+    xyxy[0] = box.x - box.width / 2;
+    xyxy[1] = box.y - box.height / 2;
+    xyxy[2] = box.x + box.width / 2;
+    xyxy[3] = box.y + box.height / 2;
 }
 
 std::unique_ptr<FilterState> start(const py::array& image, const Doubles& xyxy, bool fast,
@@ -75,7 +75,7 @@ py::tuple update(FilterState& state, const py::array& image, bool learning) {
     const Frame frame = view_frame(image);
     run([&](auto& kernels, void* work) { return kernels.update(state, frame, learning, work); });
     py::array_t<double> xyxy(4);
-    write_box(state, xyxy.mutable_data());
+    write_box(state.now, xyxy.mutable_data());
     return py::make_tuple(xyxy, state.score, !state.frames_lost);
 }
 
@@ -88,12 +88,14 @@ Floats respond(const FilterState& state, const py::array& image) {
 }
 
 void rescale(FilterState& state, double x_factor, double y_factor) {
-    state.x *= x_factor;
-    state.y *= y_factor;
-    state.width *= x_factor;
-    state.height *= y_factor;
-    state.velocity_x *= x_factor;
-    state.velocity_y *= y_factor;
+    for (Motion* box : {&state.now, &state.saved}) {
+        box->x *= x_factor;
+        box->y *= y_factor;
+        box->width *= x_factor;
+        box->height *= y_factor;
+        box->velocity_x *= x_factor;
+        box->velocity_y *= y_factor;
+    }
 }
 
 // Threads live for one call, so a process may fork between calls.
@@ -139,7 +141,7 @@ py::array_t<double> update_all(const std::vector<FilterState*>& states, const py
     py::array_t<double> table({states.size(), size_t(6)});
     double* row = table.mutable_data();
     for (const FilterState* state : states) {
-        write_box(*state, row);
+        write_box(state->now, row);
         row[4] = state->score;
         row[5] = !state->frames_lost;
         row += 6;
@@ -147,7 +149,7 @@ py::array_t<double> update_all(const std::vector<FilterState*>& states, const py
     return table;
 }
 
-static_assert(sizeof(FilterState) == 189568,
+static_assert(sizeof(FilterState) == 255168,
               "a new layout needs a new STATE_VERSION and a migration of stored trackers");
 
 py::bytes to_bytes(const FilterState& state) {
@@ -162,8 +164,9 @@ std::unique_ptr<FilterState> from_bytes(const py::bytes& bytes) {
     }
     auto state = std::make_unique<FilterState>();
     std::memcpy(state.get(), stored.data(), stored.size());
-    if (!std::isfinite(state->x + state->y + state->width + state->height) ||
-        std::min(state->width, state->height) <= 0) {
+    const Motion& box = state->now;
+    if (!std::isfinite(box.x + box.y + box.width + box.height) || box.width <= 0 ||
+        box.height <= 0) {
         throw py::value_error("the saved filter is damaged: its box is empty or not finite");
     }
     return state;

@@ -45,14 +45,16 @@ public:
                 }
             }
         } else {
-            convert(pixels, count, [offsets](int i) { return offsets[i]; }, out);
+            convert(
+                pixels, count, [offsets](int i) { return offsets[i]; }, out);
         }
     }
 
     // out[i] = pixel (x + i, y).
     void read(int y, int x, int count, uint32_t* out) {
         const ptrdiff_t stride = frame_.pixel_stride;
-        convert(row(y) + x * stride, count, [stride](int i) { return i * stride; }, out);
+        convert(
+            row(y) + x * stride, count, [stride](int i) { return i * stride; }, out);
     }
 
     void prefetch(int y, ptrdiff_t first, ptrdiff_t last, ptrdiff_t step) const {
@@ -78,7 +80,8 @@ private:
         bool valid = true;
         for (int i = 0; i < count; ++i) {
             const uint8_t* pixel = pixels + offset(i);
-            out[i] = to_byte(load<T>(pixel), valid) | to_byte(load<T>(pixel + channel), valid) << 8 |
+            out[i] = to_byte(load<T>(pixel), valid) |
+                     to_byte(load<T>(pixel + channel), valid) << 8 |
                      to_byte(load<T>(pixel + 2 * channel), valid) << 16;
         }
         valid_ &= valid;

@@ -50,8 +50,13 @@ void crop(const py::array& image, const Doubles& xyxy, const std::optional<Tripl
     if (out.ndim() != 4 || size_t(out.shape(0)) != count || out.shape(1) != 3 || !out.shape(3)) {
         throw py::value_error("out must have shape (N, 3, height, width) for N boxes");
     }
-    const CropFormat format{int(out.shape(3)), int(out.shape(2)), antialias, rgb, fill.has_value(),
-                            fill ? pack_colour(*fill) : 0, {scale[0], scale[1], scale[2]},
+    const CropFormat format{int(out.shape(3)),
+                            int(out.shape(2)),
+                            antialias,
+                            rgb,
+                            fill.has_value(),
+                            fill ? pack_colour(*fill) : 0,
+                            {scale[0], scale[1], scale[2]},
                             {offset[0], offset[1], offset[2]}};
     const auto* boxes = reinterpret_cast<const Box*>(xyxy.data());
     for (size_t i = 0; i < count; ++i) check_box(boxes[i]);

@@ -16,8 +16,8 @@ bool crop_bilinear(const Frame& frame, const Axis& x, const Axis& y, const CropF
                    void* scratch, float* out) {
     const int width = format.width;
     Resampler resampler(frame, x, y, width, 1, format.fill, scratch);
-    auto* pixels = reinterpret_cast<uint32_t*>(static_cast<char*>(scratch) +
-                                               Resampler::scratch_size(width));
+    auto* pixels =
+        reinterpret_cast<uint32_t*>(static_cast<char*>(scratch) + Resampler::scratch_size(width));
     for (int row = 0; row < format.height; ++row) {
         resampler.prefetch(row + kPrefetchRows);
         resampler.sample_row(row, pixels);
@@ -95,8 +95,9 @@ bool crop_area(const Frame& frame, const Axis& x, const Axis& y, const CropForma
         memset(sums, 0, (size_t(span) * stride + 1) * sizeof(float));
         for (int source = rows.first; source <= rows.last; ++source) {
             if (!in_place) reader.read(source, left, span, converted);
-            add_row(in_place ? reader.row(source) + 3 * left : reinterpret_cast<uint8_t*>(converted),
-                    span * stride, rows.share(source), sums);
+            add_row(
+                in_place ? reader.row(source) + 3 * left : reinterpret_cast<uint8_t*>(converted),
+                span * stride, rows.share(source), sums);
         }
         for (int i = 0; i < format.width; ++i) {
             const float outside = 1 - (1 - rows.fill_share) * (1 - columns[i].fill_share);
@@ -115,8 +116,8 @@ bool crop_area(const Frame& frame, const Axis& x, const Axis& y, const CropForma
 size_t scratch_size(const Frame& frame, const CropFormat& format) {
     const size_t bilinear =
         Resampler::scratch_size(format.width) + round_up(format.width, 16) * sizeof(uint32_t);
-    const size_t area = format.width * sizeof(Footprint) +
-                        (frame.width + 1) * (sizeof(uint32_t) + sizeof(Colour));
+    const size_t area =
+        format.width * sizeof(Footprint) + (frame.width + 1) * (sizeof(uint32_t) + sizeof(Colour));
     return max(bilinear, area);
 }
 

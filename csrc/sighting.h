@@ -16,6 +16,9 @@ struct alignas(64) Sighting {
     float peak;    // The filter's response there.
     float merit;   // The same with colour and distance counted in, to compare windows by.
 
+    double x() const { return window.x + dx * window.cell_width; }
+    double y() const { return window.y + dy * window.cell_height; }
+
     CellBox target(const FilterState& state) const {
         return {kHalf + dx, kHalf + dy, state.cells_wide / 2, state.cells_high / 2};
     }
@@ -49,12 +52,12 @@ float plane_mean(const float* plane) {
 }
 
 // Adds the likelihood channel, centres and weights every channel, and takes the spectrum.
-void transform(const FilterState& state, Sighting& seen) {
+void transform(const FilterState& state, const Seeker& seeker, Sighting& seen) {
     // Without a mask, only the steeper Hann window keeps the filter off the background.
     static const Taper flat(kWindowPower), hann(2);
     const float* taper = (state.gaussian ? hann : flat).weights;
     const float weights[] = {kGrayWeight, kChromaWeight, kChromaWeight, kLikelihoodWeight};
-    look_up_colours(state.colours, seen.features);
+    look_up_colours(seeker.likelihood, seen.features);
     for (int c = 0; c < kChannels; ++c) {
         float* channel = seen.features.channels[c];
         const float mean = plane_mean(channel), weight = c < kGray ? 1 : weights[c - kGray];
@@ -76,9 +79,10 @@ float parabola_peak(const float* middle, int stride) {
 }
 
 // Finds the best shift, preferring those near (expected_dx, expected_dy).
-void locate(const FilterState& state, Sighting& seen, float expected_dx, float expected_dy) {
+void locate(const FilterState& state, const Seeker& seeker, Sighting& seen, float expected_dx,
+            float expected_dy) {
     alignas(64) Plane response, merit;
-    apply_filter(state, seen.spectrum, response);
+    apply_filter(state, seeker, seen.spectrum, response);
     const CellBox voters = seen.target(state).scaled(kColourVoteSize, kColourVoteSize);
     add_box_means(response, seen.features.channels[kLikelihood], voters,
                   kColourVote / kLikelihoodWeight, merit);
@@ -87,8 +91,9 @@ void locate(const FilterState& state, Sighting& seen, float expected_dx, float e
     for (int at = kCells; at < kArea - kCells; at += kLanes) {  // Peaks need all four neighbours.
         const Vec dx = lane_numbers() + float(at % kCells - kHalf), off_x = dx - expected_dx;
         const float off_y = at / kCells - kHalf - expected_dy;
-        const Vec value = (load(merit + at) + kColourVote * seen.mean_likelihood) *
-                          (1 - kDistancePenalty / (kHalf * kHalf) * (off_x * off_x + off_y * off_y));
+        const Vec value =
+            (load(merit + at) + kColourVote * seen.mean_likelihood) *
+            (1 - kDistancePenalty / (kHalf * kHalf) * (off_x * off_x + off_y * off_y));
         const IntVec is_better = (value > best) & (abs(dx) < kHalf - 1.f);
         best = is_better ? value : best;
         best_at = is_better ? lane_numbers() + float(at) : best_at;
@@ -100,7 +105,8 @@ void locate(const FilterState& state, Sighting& seen, float expected_dx, float e
     seen.dx = at % kCells - kHalf + x_fraction;
     seen.dy = at / kCells - kHalf + y_fraction;
     seen.peak = response[at] + (x_fraction * (response[at + 1] - response[at - 1]) +
-                                y_fraction * (response[at + kCells] - response[at - kCells])) / 4;
+                                y_fraction * (response[at + kCells] - response[at - kCells])) /
+                                   4;
 }
 
 }  // namespace

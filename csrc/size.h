@@ -30,7 +30,8 @@ public:
         for (int k = 0; k < kSizeFrequencies; ++k) {
             ComplexVec product = {};
             for_each_vector([&](int at) {
-                product = product + correlate(part(filter.numerator[k], at), part(spectrum_[k], at));
+                product =
+                    product + correlate(part(filter.numerator[k], at), part(spectrum_[k], at));
             });
             const float spread = omega(k) * kSizeSigma;
             const float gain = expf(-spread * spread / 2) / (filter.denominator[k] + kSizeRidge);

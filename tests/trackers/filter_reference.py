@@ -27,10 +27,11 @@ def orientation_histograms(gray, cell):
     places = (np.arange(-cell, (CELLS + 1) * cell) + 0.5) / cell - 0.5
     tent = (1 - np.abs(places - np.arange(CELLS)[:, None])).clip(0) / cell
     pooled = tent @ parts @ tent[:, cell:-cell].T
+    floor = K.NoiseFloor**2 + K.RelativeFloor * (pooled**2).sum(0).mean()
     energy = np.pad((pooled**2).sum(0), 1, "edge")
     for _ in range(2):
         energy = (energy[:-2] + 2 * energy[1:-1] + energy[2:]).T / 2
-    clipped = np.minimum(pooled / np.sqrt(energy + K.NoiseFloor**2), K.Clip)
+    clipped = np.minimum(pooled / np.sqrt(energy + floor), K.Clip)
     return clipped + K.PolarityMix * np.roll(clipped, 4, axis=0)
 
 

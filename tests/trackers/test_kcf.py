@@ -89,6 +89,19 @@ def test_a_jump_past_the_window_is_found_by_the_wider_search():
     assert ft.box_iou(track.xyxy, box + jump) > 0.7
 
 
+@pytest.mark.parametrize("speed", [0, 2])
+def test_the_target_is_picked_up_behind_a_passing_pole(speed):
+    background, pole = texture(480, 240, grain=12, contrast=0.6), texture(56, 240, 9, contrast=1.5)
+    boxes = np.array([150, 90, 190, 150]) + np.outer(np.arange(60), (speed, 0, speed, 0))
+    tracker = started(paste(background.copy(), sprite(), boxes[0]), boxes[0])
+    for index, box in enumerate(boxes):
+        left = box[0] + 120 - 5 * index
+        frame = paste(paste(background.copy(), sprite(), box), pole, (left, 0, left + 56, 240))
+        track = tracker.update(frame)
+    assert track.visible
+    assert ft.box_iou(track.xyxy, boxes[-1]) > 0.7
+
+
 def test_the_score_falls_as_the_target_is_covered():
     x1, y1, _, y2 = BOXES[0]
     covered = (paste(SCENE[0], sprite(5), (x1, y1, x1 + width, y2)) for width in (0, 12, 24, 48))
@@ -121,7 +134,7 @@ def test_correct_brings_back_a_target_that_went_far_away():
 
 
 def test_state_is_small():
-    assert len(pickle.dumps(started())) < 200_000
+    assert len(pickle.dumps(started())) < 300_000
 
 
 sides = st.integers(1, 90)
@@ -145,11 +158,11 @@ def test_any_frame_and_box_give_a_sound_track(simd, height, width, xywh, data):
         assert 0 <= track.score <= 1
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 30, 3000]), st.sampled_from([200, 180_000]))
+@given(st.integers(0, 2**32), st.sampled_from([1, 30, 3000]), st.sampled_from([200, 250_000]))
 def test_damaged_state_is_refused_or_harmless(simd, seed, count, tail):
     rng = np.random.default_rng(seed)
     stored = np.frombuffer(started()._filter.__getstate__(), np.uint8).copy()
-    stored[-rng.integers(1, tail, count)] = rng.choice([0, 0x7F, 0xFF, rng.integers(256)], count)
+    stored[rng.integers(-tail, 64, count)] = rng.choice([0, 0x7F, 0xFF, rng.integers(256)], count)
     damaged = _native.Filter.__new__(_native.Filter)
     try:
         damaged.__setstate__(stored.tobytes())
