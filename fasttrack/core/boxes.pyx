@@ -118,7 +118,18 @@ def box_iou(a, b):
     Intersection over union of every pair of xyxy boxes: (N, 4) and (M, 4) give (N, M) float64.
     Boxes that only touch, and empty or inverted ones, give 0.
     """
-    cdef cnp.ndarray first = checked_boxes(a), second = checked_boxes(b)
+    return iou_matrix(checked_boxes(a), checked_boxes(b), 0)
+
+
+def inclusive_iou(a, b):
+    """inclusive_iou(a, b)
+
+    ``box_iou`` for boxes that include their last pixel, so that the width is x2 - x1 + 1.
+    """
+    return iou_matrix(checked_boxes(a), checked_boxes(b), 1)
+
+
+cdef cnp.ndarray iou_matrix(cnp.ndarray first, cnp.ndarray second, double last_pixel):
     cdef cnp.npy_intp[2] shape = [first.shape[0], second.shape[0]]
     cdef Py_ssize_t rows = shape[0], count = shape[1], i, k
     if rows * count > max_box_pairs:
@@ -127,14 +138,18 @@ def box_iou(a, b):
     cdef const double* boxes = doubles(first)
     cdef const double* others = doubles(second)
     cdef double* out = doubles(result)
+    cdef double[4] box
+    cdef double[4] extra = [0, 0, last_pixel, last_pixel]
     cdef vector[double] columns
     columns.resize(4 * count)
     with nogil:
         for i in range(count):
             for k in range(4):
-                columns[k * count + i] = others[4 * i + k]
+                columns[k * count + i] = others[4 * i + k] + extra[k]
         for i in range(rows):
-            iou_row(boxes + 4 * i, columns.data(), count, count, out + i * count)
+            for k in range(4):
+                box[k] = boxes[4 * i + k] + extra[k]
+            iou_row(box, columns.data(), count, count, out + i * count)
     return result
 
 

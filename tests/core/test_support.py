@@ -51,5 +51,19 @@ def test_box_conversions():
 def test_a_cut_is_told_from_a_pan():
     wide, other = texture(900, 240, grain=40, contrast=2), texture(320, 240, 1, 40, 2, (60, 90, 30))
     frames = [wide[:, x : x + 320] for x in range(0, 60, 6)] + [other] * 3
+    assert cuts_in(frames) == [10]
+
+
+def cuts_in(frames):
     detector = CutDetector()
-    assert np.flatnonzero([detector.update(frame) for frame in frames]).tolist() == [10]
+    return np.flatnonzero([detector.update(frame) for frame in frames]).tolist()
+
+
+def test_a_cut_is_found_in_the_middle_of_a_fast_pan():
+    wide, other = texture(900, 240, grain=40, contrast=2), texture(320, 240, 1, 40, 2, (60, 90, 30))
+    assert cuts_in([wide[:, x : x + 320] for x in range(0, 120, 20)] + [other] * 2) == [6]
+
+
+def test_a_flash_is_not_a_cut():
+    dim = texture(320, 240, grain=40) // 2
+    assert cuts_in([dim, dim, dim, dim + 100, dim]) == []
