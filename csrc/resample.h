@@ -57,7 +57,8 @@ public:
             row(y) + x * stride, count, [stride](int i) { return i * stride; }, out);
     }
 
-    void prefetch(int y, ptrdiff_t first, ptrdiff_t last, ptrdiff_t step) const {
+    // Inlined, because GCC drops a call to a function that does nothing but prefetch.
+    FT_INLINE void prefetch(int y, ptrdiff_t first, ptrdiff_t last, ptrdiff_t step) const {
         if (y == kOutside) return;
         for (ptrdiff_t at = first; at < last; at += step) __builtin_prefetch(row(y) + at);
         __builtin_prefetch(row(y) + last);
