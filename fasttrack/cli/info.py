@@ -60,10 +60,11 @@ def _version(package: str) -> str | None:
 
 def _video(source: str) -> dict[str, object]:
     reader = VideoReader(source)
-    with closing(iter(reader)) as frames:
-        height, width = next(frames).frame.shape[:2]
+    with closing(iter(reader)) as timed:
+        height, width = next(timed).frame.shape[:2]
     facts = {"source": reader.name, "size": f"{width}x{height}", "fps": f"{reader.fps:.5g}"}
     if reader.frame_count is None:
         return {**facts, "frames": "live" if reader.is_live else "not stated"}
     seconds = reader.frame_count / reader.fps
-    return {**facts, "frames": reader.frame_count, "length": f"{seconds:.2f} s"}
+    frames = reader.frame_count if reader.is_count_exact else f"about {reader.frame_count}"
+    return {**facts, "frames": frames, "length": f"{seconds:.2f} s"}

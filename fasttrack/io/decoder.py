@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import sys
+from bisect import bisect_right
 from collections.abc import Generator, Iterator
-from itertools import islice
+from fractions import Fraction
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,13 +20,16 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from fasttrack.core.settings import thread_count
+from fasttrack.io.truncation import check_duration, check_size
 
 # Every decoding thread holds frames of its own, and past three the conversion to BGR is the limit.
 MAX_DECODE_THREADS = 3
 # A camera or stream that is silent for this long has gone away.
 NETWORK_TIMEOUT_S = 15.0
-# Containers round their declared length, and audio codecs pad it by a few packets.
-LENGTH_TOLERANCE_S = 0.25
+# Rescaling to an even width leaves ratios such as 1280:1281, which are meant to be square.
+SQUARE_PIXEL_TOLERANCE = 0.01
+# Anamorphic lenses and half-width recorders reach 2:1. Far beyond that, the tag is wrong.
+MAX_PIXEL_ASPECT = 4
 # Twice H.264's deepest reordering. Packets must match decoded frames this far before we seek.
 CHECKED_FRAMES = 32
 
@@ -39,6 +45,14 @@ _UPRIGHT_FILTERS: dict[tuple[int, ...], list[tuple[str, str | None]]] = {
 }
 
 
+class _Keyframe(NamedTuple):
+    """A keyframe met while reading in order: its number, its packet's place, its frame's pts."""
+
+    number: int
+    place: int
+    pts: int
+
+
 class Decoder:
     """The frames of a video file (`Path`), a camera (`int`) or a stream (a URL).
 
@@ -48,32 +62,39 @@ class Decoder:
     def __init__(self, source: Path | int | str, name: str) -> None:
         self._source, self._name = source, name
         self._timestamps: NDArray[np.int64] | None = None
-        self._converter = _Converter()
+        self._keyframes: list[_Keyframe] = []
         container, stream = self._open()
+        self._converter = _Converter(stream.sample_aspect_ratio)
         self._container: InputContainer | None = container
         rate = stream.average_rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
         self.is_live = not isinstance(source, Path) and not container.duration
         self.is_seekable = isinstance(source, Path) and source.is_file()
+        # An MP4's index lists every frame, and flags those that an edit list hides.
+        is_indexed = self.is_seekable and container.format.name.startswith("mov")
+        shown = sum(not entry.is_discard for entry in stream.index_entries) if is_indexed else 0
+        self.is_count_exact = bool(shown and stream.frames)
         seconds = (container.duration or 0) / av.time_base
-        self.frame_count = stream.frames or round(seconds * (self.fps or 0)) or None
+        stated = stream.frames or round(seconds * (self.fps or 0)) or None
+        self.frame_count = shown if self.is_count_exact else stated
         self._time_base = float(stream.time_base or 0)
         self._first_pts = stream.start_time
         # AVI stores no display times, so those that FFmpeg makes up for B-frames are out of order.
-        self._is_timed = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
+        self._is_avi = container.format.name == "avi"
+        is_raw = container.format.name in ("h264", "hevc")
+        self._is_timed = not (is_raw or (self._is_avi and stream.codec_context.has_b_frames))
+        # Where timestamps may be missing or repeat, keyframes are found again by their place.
+        is_transport = container.format.name == "mpegts"
+        self._keeps_places = self.is_seekable and (is_transport or not self._is_timed)
 
     def frames(self, start: int) -> Generator[VideoFrame, None, None]:
         """Frames from number `start` on, the same that reading from the beginning gives."""
         may_seek = self.is_seekable and self._is_timed and start > CHECKED_FRAMES
         if may_seek and (yield from self._seek(start)):
             return
-        container, self._container = self._container or self._open()[0], None
-        with container:
-            for index, frame in enumerate(self._decode(container)):
-                if index == 0:
-                    self._first_pts = frame.pts
-                if index >= start:
-                    yield frame
+        passed = bisect_right(self._keyframes, start, key=lambda keyframe: keyframe.number)
+        if not (passed and (yield from self._in_order(start, self._keyframes[passed - 1]))):
+            yield from self._in_order(start)
 
     def seconds(self, frame: VideoFrame) -> float | None:
         """The time of `frame` since the first one; None in a stream without timestamps."""
@@ -110,8 +131,13 @@ class Decoder:
         stream.codec_context.thread_count = min(thread_count(), MAX_DECODE_THREADS)
         return container, stream
 
-    def _decode(self, container: InputContainer) -> Iterator[VideoFrame]:
-        """Decode to the end. A live stream rides out lost packets; a file does not."""
+    def _decode(
+        self, container: InputContainer, places: dict[int | None, int] | None = None
+    ) -> Iterator[VideoFrame]:
+        """Decode to the end. A live stream rides out lost packets; a file does not.
+
+        `places` is given where to seek to for each keyframe, under its frame's pts.
+        """
         stream = _video_stream(container)
         assert stream is not None
         reached_s, started = 0.0, False
@@ -126,6 +152,11 @@ class Decoder:
                     continue
                 if packet.is_corrupt and trust_flags:
                     raise EOFError("a packet is incomplete")
+                if not packet.size and packet.dts is None:
+                    # Before the flush: frames that wait for lost ones would take their numbers.
+                    self._check_end(container, stream, reached_s)
+                if packet.is_keyframe and self._keeps_places:
+                    self._note_place(packet, {} if places is None else places)
                 try:
                     frames = stream.decode(packet)
                 except av.InvalidDataError:
@@ -140,9 +171,45 @@ class Decoder:
                     yield frame
         except av.FFmpegError as error:
             raise EOFError(error.strerror) from error
-        declared_s = _declared_seconds(container, stream)
-        if reached_s < declared_s - max(LENGTH_TOLERANCE_S, 2 / (self.fps or math.inf)):
-            raise EOFError(f"the data ends at {reached_s:.2f} s of {declared_s:.2f} s")
+
+    def _check_end(self, container: InputContainer, stream: VideoStream, reached_s: float) -> None:
+        check_duration(container, stream, reached_s)
+        if self.is_seekable and isinstance(self._source, Path):
+            check_size(self._source, container, stream)
+
+    def _note_place(self, packet: av.Packet[Any], places: dict[int | None, int]) -> None:
+        if not self._is_timed:
+            packet.pts = packet.pos  # The decoder hands it on, which tells us the packet's frame.
+        place = packet.dts if self._is_avi else packet.pos
+        if place is not None:
+            places[packet.pts] = place
+
+    def _in_order(
+        self, start: int, keyframe: _Keyframe | None = None
+    ) -> Generator[VideoFrame, None, bool]:
+        """Count frames from the beginning, or from `keyframe`. False if that is not found again."""
+        container, self._container = self._container or self._open()[0], None
+        places: dict[int | None, int] = {}
+        with container:
+            frames = self._decode(container, places)
+            if keyframe is not None:
+                stream, in_bytes = _video_stream(container), not self._is_avi
+                try:
+                    container.seek(keyframe.place, stream=stream, unsupported_byte_offset=in_bytes)
+                    first = next(f for f in islice(frames, CHECKED_FRAMES) if f.pts == keyframe.pts)
+                except (EOFError, StopIteration, av.FFmpegError):
+                    return False
+                frames = chain([first], frames)
+            for index, frame in enumerate(frames, keyframe.number if keyframe else 0):
+                if index == 0:
+                    self._first_pts = frame.pts
+                place = places.pop(frame.pts, None)
+                known = self._keyframes[-1].number if self._keyframes else 0
+                if place is not None and frame.pts is not None and index > known:
+                    self._keyframes.append(_Keyframe(index, place, frame.pts))
+                if index >= start:
+                    yield frame
+        return True
 
     def _seek(self, start: int) -> Generator[VideoFrame, None, bool]:
         """Yield the frames from `start` on and return True, or yield none and return False."""
@@ -188,9 +255,12 @@ class Decoder:
 
 
 class _Converter:
-    """Turns decoded frames upright and into BGR, reusing FFmpeg's contexts between frames."""
+    """Makes pixels square, turns frames upright and gives BGR, reusing FFmpeg's contexts."""
 
-    def __init__(self) -> None:
+    def __init__(self, pixel_aspect: Fraction | None) -> None:
+        aspect = float(pixel_aspect or 1)
+        is_sane = 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT
+        self._stretch = aspect if is_sane and abs(aspect - 1) > SQUARE_PIXEL_TOLERANCE else 1.0
         self._reformatter = VideoReformatter()
         self._layout: tuple[int, int, str] | None = None
         self._graph: av.filter.Graph | None = None
@@ -198,7 +268,7 @@ class _Converter:
     def __call__(self, frame: VideoFrame) -> NDArray[np.uint8]:
         layout = (frame.width, frame.height, frame.format.name)
         if layout != self._layout:
-            self._layout, self._graph = layout, _upright_graph(frame)
+            self._layout, self._graph = layout, _display_graph(frame, self._stretch)
         if self._graph is not None:
             self._graph.vpush(frame)
             frame = self._graph.vpull()
@@ -206,13 +276,15 @@ class _Converter:
         return np.asarray(bgr.to_ndarray(), np.uint8)
 
 
-def _upright_graph(frame: VideoFrame) -> av.filter.Graph | None:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return None
-    linear = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
-    filters = _UPRIGHT_FILTERS.get(tuple(np.rint(linear / (abs(linear).max() or 1)).astype(int)))
-    if filters is None:
+def _display_graph(frame: VideoFrame, stretch: float) -> av.filter.Graph | None:
+    filters: list[tuple[str, str | None]] = []
+    if stretch != 1:
+        filters.append(("scale", f"{max(round(frame.width * stretch), 1)}:{frame.height}"))
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        linear = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
+        signs = np.rint(linear / (abs(linear).max() or 1)).astype(int)
+        filters += _UPRIGHT_FILTERS.get(tuple(signs), [])
+    if not filters:
         return None
     graph = av.filter.Graph()
     size = f"{frame.width}x{frame.height}"
@@ -239,15 +311,3 @@ def _video_stream(container: InputContainer) -> VideoStream | None:
         if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic:
             return stream
     return None
-
-
-def _declared_seconds(container: InputContainer, stream: VideoStream) -> float:
-    """The length that the header promises, or 0 in formats where FFmpeg only estimates it."""
-    kind = container.format.name.split(",")[0]
-    if kind == "avi":
-        return float(stream.frames * (stream.time_base or 0))
-    if kind == "mov":  # The whole file's length may be that of a chapter track.
-        return float((stream.duration or 0) * (stream.time_base or 0))
-    if kind in ("matroska", "flv"):
-        return (container.duration or 0) / av.time_base
-    return 0.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+import unicodedata
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -116,7 +117,9 @@ def _ink(word: str, text_px: int) -> Image:
     from PIL import ImageDraw
 
     font, margin = _font(text_px), text_px // 5
-    word = " ".join(word.split())
+    # Pillow's own font has no accented letters, and the bare letter reads better than a box.
+    letters = unicodedata.normalize("NFKD", " ".join(word.split()))
+    word = "".join(letter for letter in letters if not unicodedata.combining(letter))
     image = Pillow.new("L", (round(font.getlength(word)) + 2 * margin, text_px + margin + 1))
     ImageDraw.Draw(image).text((margin, 0), word, fill=255, font=font)
     return np.asarray(image)

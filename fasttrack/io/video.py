@@ -57,6 +57,7 @@ class VideoReader:
         name: The source as messages show it, without any password.
         fps: The mean frame rate.
         frame_count: How many frames the header leads us to expect in the range, or None.
+        is_count_exact: True for images and MP4, which list their frames; others may estimate.
         is_live: True for cameras and for streams with no declared end.
         is_seekable: True for files and folders, which can be read again and backwards.
     """
@@ -86,6 +87,7 @@ class VideoReader:
         self.is_live = self._decoder is not None and self._decoder.is_live
         self.is_seekable = self._decoder is None or self._decoder.is_seekable
         total = self._decoder.frame_count if self._decoder else len(self._images)
+        self.is_count_exact = self._decoder is None or self._decoder.is_count_exact
         self.frame_count = None if total is None else len(range(total)[start:stop])
 
     def __iter__(self) -> Generator[TimedFrame, None, None]:
@@ -100,6 +102,11 @@ class VideoReader:
         if not self.is_seekable:
             raise ValueError(f"only files can be read backwards, and {self.name} is not one")
         return read_ahead(self._backwards(start, stop))
+
+    def count_frames(self) -> int:
+        """The true number of frames in the range, decoding them if the header only estimates."""
+        with closing(self):
+            return (self.is_count_exact and self.frame_count) or sum(1 for _ in self)
 
     def close(self) -> None:
         """Release a source that was never read; iterating releases it too."""

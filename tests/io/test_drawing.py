@@ -55,3 +55,9 @@ def test_any_box_and_label_on_any_frame(xyxy, side, name):
     frame = np.zeros((side, side + 1), np.uint8)
     found = Detections([xyxy], class_names=[name], tracker_id=[-1])
     assert draw(frame, found, is_keyframe=True).shape == (side, side + 1, 3)
+
+
+def test_an_accented_letter_is_drawn_as_its_bare_letter():
+    frame = np.zeros((100, 200, 3), np.uint8)
+    accented, bare = (Detections([[9, 30, 90, 90]], class_names=[n]) for n in ("Zoë", "Zoe"))
+    assert np.array_equal(draw(frame, accented), draw(frame, bare))

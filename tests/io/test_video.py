@@ -11,6 +11,7 @@ from PIL import Image
 from fasttrack.io import decoder, video
 from fasttrack.io.video import DamagedVideoError, VideoReader, read_frames, source_name
 from tests.io.clips import difference, small_scene, write_video
+from tests.scenes import resize
 
 FRAMES = list(small_scene(90))
 
@@ -42,6 +43,9 @@ def test_reads_every_frame_in_bgr_with_its_time(clip):
         ("b.avi", "mpeg4", {"bf": "2"}),
         ("a.flv", "libx264", {}),
         ("a.h264", "libx264", {}),
+        ("open-gop.h264", "libx264", {"x264-params": "open-gop=1"}),
+        ("open-gop.avi", "libx264", {"x264-params": "open-gop=1"}),
+        ("a.m2ts", "libx264", {}),
         ("a.webm", "libvpx", {"g": "12", "cpu-used": "8"}),
     ],
 )
@@ -60,15 +64,21 @@ def test_start_and_backwards_match_reading_in_order(tmp_path, monkeypatch, name,
     assert all(np.array_equal(step.frame, in_order[step.index].frame) for step in backwards)
 
 
-def test_a_late_start_seeks(clip, monkeypatch):
+@pytest.fixture
+def decoded(monkeypatch):
+    """Gains an entry for each frame that is decoded."""
     decoded, decode = [], decoder.Decoder._decode
 
-    def counting(self, container):
-        for frame in decode(self, container):
+    def counting(*arguments):
+        for frame in decode(*arguments):
             decoded.append(frame.pts)
             yield frame
 
     monkeypatch.setattr(decoder.Decoder, "_decode", counting)
+    return decoded
+
+
+def test_a_late_start_seeks(clip, decoded):
     assert len(list(read_frames(clip, 88))) == 2
     assert len(decoded) <= decoder.CHECKED_FRAMES + 14
 
@@ -78,6 +88,37 @@ def test_joined_recordings_whose_clock_restarts(tmp_path):
     (tmp_path / "both.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     [frame] = read_frames(tmp_path / "both.ts", 60, 61)
     assert difference(frame, FRAMES[60]) < 5
+
+
+@pytest.mark.parametrize("name", ["a.h264", "a.avi", "joined.ts"])
+def test_reading_backwards_is_linear_without_timestamps(tmp_path, monkeypatch, decoded, name):
+    monkeypatch.setattr(video, "BACKWARD_BUFFER_BYTES", 200_000)
+    path = write_video(tmp_path / name, FRAMES * (1 if name == "joined.ts" else 4))
+    if name == "joined.ts":
+        others = (write_video(tmp_path / "b.ts", FRAMES[n:] + FRAMES[:n]) for n in (9, 40, 60))
+        path.write_bytes(path.read_bytes() + b"".join(other.read_bytes() for other in others))
+    in_order = list(read_frames(path))
+    decoded.clear()
+    backwards = [step.frame for step in VideoReader(path).backwards(0, 360)]
+    assert np.array_equal(backwards, in_order[::-1])
+    assert len(decoded) < 3 * 360
+
+
+def test_frames_that_an_edit_list_hides_are_not_counted(tmp_path):
+    reader = VideoReader(write_video(tmp_path / "a.mp4", FRAMES, times=(np.arange(90) - 7) / 25))
+    assert reader.frame_count == reader.count_frames() == len(list(reader)) == 83
+
+
+def test_counting_frames_does_not_trust_an_estimate(tmp_path):
+    reader = VideoReader(write_video(tmp_path / "a.flv", FRAMES))
+    assert (reader.is_count_exact, reader.count_frames()) == (False, 90)
+
+
+@pytest.mark.parametrize(("aspect", "width"), [("3/2", 144), ("5/6", 80), ("127/128", 96)])
+def test_pixels_are_made_square(tmp_path, aspect, width):
+    path = write_video(tmp_path / "a.mp4", FRAMES[:1], options={"x264-params": f"sar={aspect}"})
+    [frame] = read_frames(path)
+    assert difference(frame, resize(FRAMES[0], width, 64)) < 5
 
 
 def test_variable_frame_rate(tmp_path):
@@ -129,6 +170,27 @@ def test_a_truncated_video_gives_its_frames_then_an_error(tmp_path, monkeypatch,
     assert 20 < len(frames) < 70
     assert f"damaged at frame {len(frames)}" in str(caught.value)
     assert all(np.array_equal(a, b) for a, b in zip(frames, whole, strict=False))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+@pytest.mark.parametrize("lost", [1, 2, 3, 30])
+def test_a_cut_near_a_frames_start_is_noticed_and_renumbers_nothing(tmp_path, name, lost):
+    index_first = {"movflags": "faststart"} if name == "a.mp4" else {}
+    path = write_video(tmp_path / name, FRAMES, container_options=index_first)
+    whole = list(read_frames(path))
+    with av.open(path) as container:
+        place = [packet.pos for packet in container.demux() if packet.size][-lost]
+    path.write_bytes(path.read_bytes()[: place + (name == "a.ts")])
+    frames = []
+    with pytest.raises(DamagedVideoError):
+        frames.extend(read_frames(path))
+    assert len(frames) > 80 - lost
+    assert np.array_equal(frames, whole[: len(frames)])
+
+
+def test_matroska_written_as_a_stream_is_whole(tmp_path):
+    path = write_video(tmp_path / "a.mkv", FRAMES[:20], container_options={"live": "1"})
+    assert len(list(read_frames(path))) == 20
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])

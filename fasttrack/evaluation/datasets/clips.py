@@ -60,7 +60,7 @@ class BaseClip:
         reader = VideoReader(self.source)
         # A video's header may only estimate its length, so count before blaming the labels.
         if reader.frame_count is not None and not self._fits(reader.frame_count):
-            count = reader.frame_count if self.source.is_dir() else sum(1 for _ in reader)
+            count = reader.count_frames()
             if not self._fits(count):
                 raise self._count_error(count - self.first_frame)
             return VideoReader(self.source)

@@ -68,8 +68,7 @@ def load_mot(folder: Path) -> list[MultiClip]:
     if "seqlength" in settings:
         frame_count = labels.whole_number(settings["seqlength"], info)
     elif source.is_file() or list_images(source):
-        reader = VideoReader(source)
-        frame_count = reader.frame_count or sum(1 for _ in reader)
+        frame_count = VideoReader(source).count_frames()
     else:
         frame_count = last_labelled
     if not last_labelled <= frame_count <= MAX_FRAMES:

@@ -148,7 +148,7 @@ def _clip(
 
 def _withheld(name: str, layout: str, folder: Path, first_xyxy: Floats, source: Path) -> Clip:
     """A test clip of which only the first box is published."""
-    xyxy = np.full((VideoReader(source).frame_count or 1, 4), np.nan)
+    xyxy = np.full((VideoReader(source).count_frames(), 4), np.nan)
     xyxy[0] = first_xyxy[0]
     return _clip(name, layout, folder, xyxy, np.zeros(len(xyxy), bool), source, is_labelled=False)
 
