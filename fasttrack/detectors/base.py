@@ -60,6 +60,9 @@ class NetworkDetector:
     INPUT: ClassVar[InputFormat]
     DEFAULT_SIZE: ClassVar[int] = 640
     NMS_IOU: ClassVar[float] = 0.45
+    # Only for layouts whose accuracy in bf16 has been measured. Its eight bits are too few for
+    # a graph that computes pixel coordinates.
+    ALLOW_BF16: ClassVar[bool] = False
 
     def __init__(
         self,

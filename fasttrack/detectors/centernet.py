@@ -49,6 +49,7 @@ class CenterNetDetector(NetworkDetector):
     )
     DEFAULT_SIZE = 512
     NMS_IOU = 0.5  # a large object can have several peaks
+    ALLOW_BF16 = True
 
     def __init__(
         self,
@@ -83,6 +84,7 @@ class CenterFaceDetector(CenterNetDetector):
     INPUT = InputFormat(rgb=True, padding=0, centred=False)
     DEFAULT_SIZE = 640
     NMS_IOU = 0.3  # its authors' value: faces seldom overlap
+    ALLOW_BF16 = False
 
     @staticmethod
     def _boxes(cells: Ints, offset: Array, size: Array) -> Array:

@@ -18,6 +18,7 @@ from fasttrack.detectors.ultralytics import EndToEndDetector, UltralyticsDetecto
 from fasttrack.detectors.yolov3 import Yolov3Detector
 from fasttrack.detectors.yolox import DecodedYoloxDetector, YoloxDetector, grid_cells
 from fasttrack.models.runtime import Network
+from fasttrack.models.sessions import Shape
 
 CHOICES = (
     "YOLOX (1, cells, 5+C); Ultralytics (1, 4+C, cells), (1, 3*cells, 5+C) or (1, N, 6); "
@@ -38,29 +39,31 @@ class _Layout(NamedTuple):
 
 def open_detector(path: Path, class_names: Sequence[str] | None, **options: Any) -> NetworkDetector:
     """Return the detector for an ONNX file, judged by its outputs on a blank picture."""
-    network = _open_network(path)
-    stored_names = _stored_names(network)
-    layout = _recognise(network, stored_names)
+    probe = Network(path)
+    if shapes := _input_shapes(probe):
+        probe = Network(path, input_shapes=shapes)
+    stored_names = _stored_names(probe)
+    layout = _recognise(probe, stored_names)
     names = stored_names or default_names(layout.class_count)
     if class_names is not None:
         names = tuple(class_names)
     if len(names) != layout.class_count:
         raise ValueError(f"{path} has {layout.class_count} classes, but got {len(names)} names")
+    network = Network(path, None, shapes, prefer_openvino=True, allow_bf16=layout.kind.ALLOW_BF16)
     return layout.kind(network, names, **layout.options, **options)
 
 
-def _open_network(path: Path) -> Network:
-    network = Network(path, prefer_openvino=True, allow_bf16=True)
-    shapes = list(network.inputs.values())
+def _input_shapes(network: Network) -> list[Shape] | None:
+    """Check that a network takes one picture; return shapes to replace its own, if any."""
+    path, shapes = network.path, list(network.inputs.values())
     if len(shapes) != 1 or len(shapes[0]) != 4 or shapes[0][1] not in (3, None):
         raise ValueError(f"{path} takes {shapes}, not one picture (1, 3, H, W). Known: {CHOICES}")
     if [shape[1:2] for shape in network.outputs.values()] == [(n,) for n in CENTERFACE_CHANNELS]:
         # CenterFace is convolutional, but its authors' file declares ten pictures of 32x32.
-        free = [(1, 3, None, None)]
-        return Network(path, input_shapes=free, prefer_openvino=True, allow_bf16=True)
+        return [(1, 3, None, None)]
     if shapes[0][0] not in (1, None):
         raise ValueError(f"{path} takes batches of {shapes[0][0]}; export it with batch size 1")
-    return network
+    return None
 
 
 def _stored_names(network: Network) -> tuple[str, ...] | None:

@@ -42,6 +42,7 @@ class Yolov3Detector(NetworkDetector):
     """Outputs a map (1, anchors * (5 + C), h, w) of logits for each head."""
 
     INPUT = InputFormat(rgb=True, scale=1 / 255, padding=128)
+    ALLOW_BF16 = True
 
     def __init__(
         self, network: Network, class_names: Sequence[str], size: int | None = None, **options: Any

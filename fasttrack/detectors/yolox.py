@@ -27,6 +27,7 @@ class YoloxDetector(NetworkDetector):
     """Output (1, cells, 5 + C): offset in the cell, log size, objectness, class scores."""
 
     INPUT = InputFormat(padding=114, centred=False)
+    ALLOW_BF16 = True
 
     def _candidates(self, picture: Array) -> Candidates:
         output = self.network(picture)[0][0]
@@ -44,6 +45,8 @@ class YoloxDetector(NetworkDetector):
 
 class DecodedYoloxDetector(YoloxDetector):
     """An export made with `--decode_in_inference`, whose boxes are in pixels already."""
+
+    ALLOW_BF16 = False
 
     @staticmethod
     def _boxes(output: Array, cells: Array) -> Array:

@@ -56,5 +56,5 @@ class Quantiser:
         )
 
     def _constant(self, values: Array, steps: Array, dtype: type) -> str:
-        whole = np.rint(values.T / steps).T.astype(dtype)
+        whole: Array = np.rint(values.T / steps).T.astype(dtype)
         return self.graph.add("DequantizeLinear", whole, steps, np.zeros(len(steps), dtype), axis=0)

@@ -61,6 +61,7 @@ class Network:
         self._options = (threads, input_shapes, prefer_openvino, allow_bf16)
         self.runtime = choose_runtime(prefer_openvino)
         threads = thread_count() if threads is None else threads
+        allow_bf16 &= self.runtime == "openvino"
         stat = self.path.stat()
         file_key = (self.path, stat.st_mtime_ns, stat.st_size)
         key = (*file_key, self.runtime, threads, repr(input_shapes), allow_bf16)

@@ -100,7 +100,7 @@ class CPDNetTracker(BaseTracker):
             raise ValueError(f"views must be one of {', '.join(VIEWS)}, got {views!r}")
         self.views = views
         path = find_model("cpdtrack") if model is None else model
-        self._network = Network(path, prefer_openvino=True, allow_bf16=True)
+        self._network = Network(path)  # in float32: bf16 loses accuracy here
         stored_format = self._network.metadata.get("format")
         if stored_format != FORMAT:
             raise ValueError(

@@ -1,5 +1,7 @@
 """Each layout encodes class 1, with confidence 0.72, at (12, 24, 28, 40) in a 64x64 input."""
 
+import importlib.util
+
 import numpy as np
 import pytest
 
@@ -97,3 +99,11 @@ def test_stored_names_are_never_executed(canned_model):
     path = canned_model({"output": np.zeros((1, CELLS, 6))}, names="{0: str(1)}")
     with pytest.raises(ValueError, match="unreadable class names"):
         load_detector(path)
+
+
+def test_boxes_in_pixels_keep_their_precision_on_openvino(canned_model, monkeypatch):
+    if importlib.util.find_spec("openvino") is None:
+        pytest.skip("openvino is not installed")
+    monkeypatch.setenv("FASTTRACK_RUNTIME", "openvino")
+    output = table(CELLS, 5, [20, 32, 16, 16, 0.1, 0.72, 0]).transpose(0, 2, 1)
+    assert_finds(canned_model({"output0": output}, names=NAMES), CENTRED, "dog")

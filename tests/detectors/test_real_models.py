@@ -18,6 +18,7 @@ from fasttrack.models.store import find_model
 DETECTORS = [
     "yolox_nano_reexport.onnx",
     "yolo-fastest",
+    "centernet",
     pytest.param("detr", marks=pytest.mark.slow),
     pytest.param("detr-int8", marks=pytest.mark.slow),
 ]
