@@ -193,10 +193,13 @@ def _download(filename: str, source: WebFile | HubFile) -> Path:
     return path
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
+    """Name the root cause: the hub client wraps every failure as a miss in its cache."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status is not None:
         return f"HTTP status {status}"
+    if error.__cause__ is not None:
+        return _reason(error.__cause__)
     return getattr(error, "strerror", None) or type(error).__name__
 
 

@@ -27,16 +27,24 @@ def import_openvino() -> ModuleType:
 
     The converter sends an event as it is imported, and `openvino` imports it unless that fails.
     The runtime reads ONNX by itself, so we make that one import fail. A program that wants the
-    converter can still import it from `openvino.tools.ovc`.
+    converter still gets it, at the moment it asks for `openvino.convert_model`.
     """
     with _openvino_import_lock:
         if _OPENVINO_CONVERTER in sys.modules:
             return require("openvino", "openvino")
         sys.modules[_OPENVINO_CONVERTER] = None  # type: ignore[assignment]
         try:
-            return require("openvino", "openvino")
+            openvino = require("openvino", "openvino")
         finally:
             del sys.modules[_OPENVINO_CONVERTER]
+        vars(openvino).setdefault("__getattr__", _converter_on_demand)
+        return openvino
+
+
+def _converter_on_demand(name: str) -> object:
+    if name != "convert_model":
+        raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+    return importlib.import_module(_OPENVINO_CONVERTER).convert_model
 
 
 def import_hub() -> ModuleType:

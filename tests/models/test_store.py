@@ -43,6 +43,13 @@ def test_a_model_is_downloaded_once(served, cache):
     assert find_model("toy.onnx").read_bytes() == CONTENT
 
 
+def test_a_terminal_sees_progress(served, capsys, monkeypatch):
+    served.write_bytes(CONTENT)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    find_model("toy")
+    assert "100%" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("content", [CONTENT[:100], b"something else", b""])
 def test_a_wrong_download_is_refused_and_not_cached(served, cache, content):
     served.write_bytes(content)

@@ -63,7 +63,7 @@ def test_openvino_never_loads_an_installed_telemetry_package(tmp_path, load_mode
         pytest.skip("openvino is not installed")
     # This stand-in hides the real package, and leaves OpenVINO with its own silent stub.
     (tmp_path / "openvino_telemetry.py").write_text("print('telemetry'); raise ImportError")
-    code = f"{load_model}; print('loaded'); from openvino.tools.ovc import convert_model"
+    code = f"{load_model}; print('loaded'); from openvino import convert_model"
     words = run(code, tmp_path, "openvino")
     # The converter, which the program asked for itself, shows that the stand-in is noticed.
     assert words[0] == "loaded"
