@@ -32,6 +32,8 @@ MOST_POSES = 10_000
 MOST_PREPARED = 48
 # Two hits that overlap by more than this IoU are one object.
 MAX_OVERLAP = 0.3
+# Filters overshoot 1 a little; a float picture that passes this has another white.
+BRIGHTEST_UNIT_FLOAT = 2.0
 
 
 class _Learned(Protocol):
@@ -129,7 +131,7 @@ class TemplateMatcher(Versioned):
         its box is the upright one around the turned template.
         """
         wanted = _wanted(top_k, min_score, max_overlap, subpixel)
-        frame = without_alpha(image)
+        frame = _comparable(image, self._pattern)
         if self._learned is not None:
             return self._match_learned(self._learned, frame, wanted)
         if self._poses is not None:
@@ -141,7 +143,7 @@ class TemplateMatcher(Versioned):
         """The score of each window; see the function `similarity_map`."""
         if self._learned is not None or self._poses is not None:
             raise ValueError(f"a map needs one of {', '.join(MEASURES)}, at one scale and angle")
-        frame = without_alpha(image)
+        frame = _comparable(image, self._pattern)
         _check_fit(self._pattern, frame)
         return self._upright.score_map(frame)
 
@@ -151,13 +153,12 @@ class TemplateMatcher(Versioned):
 
         if not isinstance(self._learned, AgentMatcher):
             raise ValueError(f"only method 'agent' has a search path, not {self.method!r}")
-        return self._learned.search(without_alpha(image))
+        frame = without_alpha(image)
+        _check_fit(self._pattern, frame)
+        return self._learned.search(frame)
 
     def _match_learned(self, learned: _Learned, frame: Array, wanted: Wanted) -> Detections:
-        width, height = self._pattern.size
-        # The agent ignores the template's size, so only what looks like swapped arguments fails.
-        if self.method != "agent" or (width > frame.shape[1] and height > frame.shape[0]):
-            _check_fit(self._pattern, frame)
+        _check_fit(self._pattern, frame)
         found = learned.match(frame, wanted.top_k)
         if is_flat(frame):
             return found[:0]
@@ -238,7 +239,8 @@ def similarity_map(
     Entry [y, x] of the (H - h + 1, W - w + 1) float32 map is for the window whose top left pixel
     is (x, y). Flat windows get the worst score, or with ZNCC the neutral 0.
     """
-    frame, pattern = without_alpha(image), Pattern.of(template, mask)
+    pattern = Pattern.of(template, mask)
+    frame = _comparable(image, pattern)
     _check_fit(pattern, frame)
     return DenseSearch(pattern, _measure(method)).score_map(frame)
 
@@ -253,6 +255,18 @@ def _measure(method: str | WindowScore) -> Measure:
             f"method must be a function or one of {', '.join(METHODS)}, got {method!r}"
         )
     return MEASURES[method]
+
+
+def _comparable(image: FrameLike, pattern: Pattern) -> Array:
+    """The image without its alpha channel, checked to be on the template's scale."""
+    frame = without_alpha(image)
+    floats = [pixels for pixels in (frame, pattern.pixels) if pixels.dtype.kind == "f"]
+    if len(floats) == 1 and BRIGHTEST_UNIT_FLOAT < (brightest := floats[0].max()) < math.inf:
+        raise ValueError(
+            f"the image is {frame.dtype} and the template {pattern.pixels.dtype}, so the float one"
+            f" must be in 0..1, but it reaches {brightest:g}; give both the same dtype"
+        )
+    return frame
 
 
 def _check_fit(pattern: Pattern, frame: Array) -> None:

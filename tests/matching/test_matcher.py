@@ -93,6 +93,18 @@ def test_flat_and_oversized_templates_are_refused(method):
         match_template(IMAGE, TEMPLATE * ~DISC[:, :, None] + 7, method, mask=DISC)
     with pytest.raises(ValueError, match="120x90 template is larger than the 33x27 image"):
         match_template(TEMPLATE, IMAGE, method)
+    with pytest.raises(ValueError, match="33x27 template is larger than the 120x20 image"):
+        match_template(IMAGE[:20], TEMPLATE, method)
+
+
+def test_a_float_picture_in_0_to_255_is_not_compared_with_an_integer_one():
+    with pytest.raises(ValueError, match="image is float32 and the template uint8"):
+        match_template(IMAGE.astype(np.float32), TEMPLATE, "ssd")
+    with pytest.raises(ValueError, match=r"must be in 0\.\.1"):
+        similarity_map(IMAGE, TEMPLATE.astype(np.float32), "ssd")
+    expected = match_template(IMAGE, TEMPLATE, "ssd").xyxy
+    for image, template in [(IMAGE / 255, TEMPLATE), (IMAGE * 1.0, TEMPLATE * 1.0)]:
+        assert np.array_equal(match_template(image, template, "ssd").xyxy, expected)
 
 
 @pytest.mark.parametrize("method", DENSE)
