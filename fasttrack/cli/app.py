@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print(f"fasttrack {__version__}")
         return 0
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A name that cannot be printed must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app = _build("fasttrack.cli", COMMANDS, words, "Fast visual tracking on CPUs.")
         with _terminate_as_interrupt():

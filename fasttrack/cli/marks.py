@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class NamedBox(NamedTuple):
     name: str
     frame: int
     xyxy: Floats
+    label: str = ""
 
 
 def parse_box(text: str, default_frame: int, *, xywh: bool = False) -> NamedBox:
@@ -49,29 +50,35 @@ def parse_box(text: str, default_frame: int, *, xywh: bool = False) -> NamedBox:
 
 
 def read_marks(path: Path, default_frame: int) -> list[NamedBox]:
-    """Read a table with a header: the box's columns, and optionally `frame` and `id`."""
+    """Read a table with a header: the box's columns, and optionally `frame`, `id`, `label`."""
     table = read_table(path)
     xyxy = table.xyxy()
     table.require(np.isfinite(xyxy).all(axis=1), "a mark needs a box")
     table.require((xyxy[:, 2:] > xyxy[:, :2]).all(axis=1), "the box is empty or inverted")
+    if not table.has("frame") and (odd := [n for n in table.names if re.search("frame|time", n)]):
+        raise ValueError(f"{path} has a column {odd[0]!r}, but marks need one named 'frame'")
     frames = table.integers("frame") if table.has("frame") else np.full(len(table), default_frame)
     table.require(frames >= 0, "frame numbers start at 0")
     column = next((name for name in ("id", "name") if table.has(name)), None)
     names = table.text(column) if column else [""] * len(table)
     if len(set(frames.tolist())) > 1:
         table.require(list(map(bool, names)), "marks on several frames each need an id")
-    return [NamedBox(*row) for row in zip(names, frames.tolist(), xyxy, strict=True)]
+    labels = table.text("label") if table.has("label") else [""] * len(table)
+    rows = zip(names, frames.tolist(), xyxy, labels, strict=True)
+    return [NamedBox(*row) for row in compress(rows, ~table.hidden())]
 
 
 def number_objects(boxes: Sequence[NamedBox]) -> tuple[list[Mark], dict[int, str]]:
-    """Marks, and the names by id. A name that is a number is the id; others count from 1."""
+    """Marks, and the labels by id. A name that is a number is the id; others count from 1."""
     ids = {box.name: int(box.name) for box in boxes if _ID.fullmatch(box.name)}
     free = _unused(set(ids.values()))
     marks, names = [], {}
-    for name, frame, xyxy in boxes:
+    for name, frame, xyxy, label in boxes:
         if not name or name not in ids:
             ids[name] = next(free)
             names[ids[name]] = name
+        if label:
+            names[ids[name]] = label
         marks.append(Mark(frame, ids[name], xyxy))
     return marks, {number: name for number, name in names.items() if name}
 

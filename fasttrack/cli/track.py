@@ -88,9 +88,9 @@ def _select(video: str, start: int) -> list[NamedBox]:
 def _results(
     annotator: Annotator, reader: VideoReader, names: Mapping[int, str]
 ) -> Generator[FrameResult, None, None]:
-    """The annotator's steps, with each named object as a class of its own."""
-    class_names = ["object", *names.values()]
-    class_ids = {number: position for position, number in enumerate(names, 1)}
+    """The annotator's steps, with each label as a class of its own."""
+    positions = {name: n for n, name in enumerate(dict.fromkeys(["object", *names.values()]))}
+    class_names, class_ids = list(positions), {n: positions[name] for n, name in names.items()}
     with ExitStack() as preparing:
         advance = preparing.enter_context(progress_bar("preparing", annotator.frames_to_prepare))
         with closing(annotator.process(reader, reader.stop, advance)) as steps:

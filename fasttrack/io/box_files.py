@@ -28,7 +28,7 @@ _SYNONYMS = {
     "cx": ("xcenter", "centerx", "xcentre", "centrex", "xc"),
     "cy": ("ycenter", "centery", "ycentre", "centrey", "yc"),
     "id": ("trackid", "trackerid", "objectid"),
-    "frame": ("frameid", "frameindex", "framenumber"),
+    "frame": ("frameid", "frameidx", "frameindex", "frameno", "framenum", "framenumber"),
 }
 _COLUMN_NAMES = {word: name for name, words in _SYNONYMS.items() for word in words}
 _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan)", re.IGNORECASE)
@@ -104,6 +104,11 @@ class Table:
         raise ValueError(
             f"{self.path} needs a header with x,y,w,h or x1,y1,x2,y2 or cx,cy,w,h, has {self.names}"
         )
+
+    def hidden(self) -> Bools:
+        """The rows with 0 in a `visible` column, whose box is only the last one known."""
+        cells = self.text("visible") if self.has("visible") else [""] * len(self)
+        return np.array([cell.casefold() in ("0", "0.0", "false") for cell in cells], bool)
 
     def require(self, holds: ArrayLike, fault: str) -> None:
         """Raise for the first row where `holds` is false."""
@@ -186,8 +191,12 @@ def read_boxes(path: str | os.PathLike[str]) -> Floats:
         table = _by_position(read_table(path))
         if not table.rows:
             return np.empty((0, 4))
+        if table.has("frame"):
+            frames = table.integers("frame")
+            in_order = frames == frames[0] + np.arange(len(frames))
+            table.require(in_order, "expected one row for each frame, in order")
         if table.names and not table.has("x4", "y4"):
-            return table.xyxy()
+            return np.where(table.hidden()[:, None], np.nan, table.xyxy())
         if table.width not in (4, 8):
             raise table.error(0, f"expected x,y,w,h or a polygon's 8 values, got {table.width}")
         values = table.numbers()

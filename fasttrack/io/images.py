@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,18 +57,32 @@ def read_image(path: str | os.PathLike[str], *, unchanged: bool = False) -> NDAr
             image = Image.open(file, formats=_FORMATS)
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
+            return _to_array(image, unchanged)
         except UnidentifiedImageError:
             raise ValueError(
                 f"{path} is not an image of a known kind ({', '.join(_FORMATS)})"
             ) from None
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise ValueError(f"cannot read the image {path}: {error}") from error
-        return _to_array(image, unchanged)
+
+
+def page_count(path: Path) -> int:
+    """How many pictures a TIFF stack or an animation holds. `read_image` gives the first."""
+    from PIL import Image
+
+    # A phone's JPEG may hold a preview or a depth map too, which are not frames. What is wrong
+    # with a file that does not open is for `read_image` to say.
+    with suppress(Exception), Image.open(path, formats=("TIFF", "WEBP", "PNG")) as image:
+        return getattr(image, "n_frames", 1)
+    return 1
 
 
 def _to_array(image: Image, unchanged: bool) -> NDArray[Any]:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255.
-        deep = np.asarray(image).astype(np.float32 if image.mode == "F" else np.uint16)
+        stored = np.asarray(image)
+        deep = stored.astype(np.float32 if image.mode == "F" else np.uint16)
+        if image.mode != "F" and not np.array_equal(deep, stored):
+            raise ValueError(f"its values run from {stored.min()} to {stored.max()}, past 0..65535")
         return deep if unchanged else to_bgr8(deep)
     mode, order = ("RGBA", "BGRA") if unchanged and image.has_transparency_data else ("RGB", "BGR")
     if image.mode != mode:

@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Generator
 from contextlib import closing
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttrack.io.images import is_image, list_images, read_image
+from fasttrack.io.images import is_image, list_images, page_count, read_image
 from fasttrack.io.overlap import read_ahead
 
 if TYPE_CHECKING:
@@ -76,9 +76,7 @@ class VideoReader:
         where = locate(source)
         self.name = source_name(where)
         if isinstance(where, Path) and (where.is_dir() or is_image(where)):
-            self._images = list_images(where) if where.is_dir() else [where]
-            if not self._images:
-                raise ValueError(f"the folder {where} holds no images")
+            self._images = _image_frames(where)
         else:
             from fasttrack.io.decoder import Decoder
 
@@ -168,6 +166,21 @@ def read_frames(
 ) -> Generator[NDArray[np.uint8], None, None]:
     """Frames `start` to `stop` - 1 of a video, image folder, camera or stream, as BGR arrays."""
     return (timed.frame for timed in VideoReader(source, start, stop))
+
+
+def _image_frames(path: Path) -> list[Path]:
+    """The files that are the frames of a folder, or of a single image."""
+    if not path.is_dir():
+        if (pages := page_count(path)) > 1:
+            raise ValueError(f"{path} holds {pages} pictures; save them as a folder of images")
+        return [path]
+    images = list_images(path)
+    if not images:
+        raise ValueError(f"the folder {path} holds no images")
+    for first, second in pairwise(images):
+        if first.stem == second.stem:  # Masks or converted copies would be read as frames.
+            raise ValueError(f"{first} and {second.name} are both frame {first.stem}; keep one")
+    return images
 
 
 def locate(source: Source) -> Path | int | str:

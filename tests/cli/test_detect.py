@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import os
 import re
 import shutil
 import sys
@@ -156,3 +157,12 @@ def test_demo_runs_twice(run, red):
 def test_demo_without_its_extra(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "skvideo", None)
     assert "[demo]" in run("demo", status=1).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_that_is_not_utf8_does_not_end_the_batch(run, red):
+    Path("in").mkdir()
+    for name in (b"in/caf\xe9.mp4", b"in/z.mp4"):
+        shutil.copy(red.video, os.fsdecode(name))
+    out = run("detect", "in", "--detector", red.model, "--stop", "2", "-o", "out").out
+    assert "2 videos done, 0 failed" in out

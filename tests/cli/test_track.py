@@ -129,3 +129,19 @@ def test_select_and_show(track, red, windows, read_csv):
 def test_select_without_windows(track, red, windows):
     windows.getBuildInformation.return_value = "  GUI:     NONE"
     assert "headless" in track(red.video, "--select", status=1).err
+
+
+def test_marks_from_our_own_csv_keep_labels_and_skip_unseen_rows(track, red, read_csv):
+    header = "frame,time,tracker_id,label,x1,y1,x2,y2,visible"
+    rows = [f"0,0,{number},dog,{text(red.boxes[0])},1" for number in (4, 5)]
+    Path("m.csv").write_text("\n".join([header, *rows, "2,0.07,4,dog,1,1,9,9,0"]))
+    track(red.video, "--marks", "m.csv", "--stop", "3", "-o", "a.csv")
+    table = read_csv("a.csv")
+    assert (set(table.label), set(table.class_id)) == ({"dog"}, {"1"})
+    assert table.detected == ["1", "1", "0", "0", "0", "0"]
+
+
+@pytest.mark.parametrize("column", ["start_frame", "Time (s)"])
+def test_marks_whose_frames_cannot_be_told_are_refused(track, red, column):
+    Path("m.csv").write_text(f"{column},id,x1,y1,x2,y2\n20,1,10,10,40,40\n")
+    assert "one named 'frame'" in track(red.video, "--marks", "m.csv", status=1).err

@@ -124,3 +124,11 @@ def test_any_file_gives_numbers_or_a_value_error(tmp_path_factory, content):
             values = read(path)
             assert values.ndim == 2
             assert not np.isinf(values).any()
+
+
+def test_frame_and_visible_columns_are_heeded(saved):
+    header = "frame,x,y,w,h,visible\n"
+    xyxy = read_boxes(saved(header + "7,1,2,3,4,1\n8,1,2,3,4,0\n9,1,2,3,4,\n"))
+    np.testing.assert_array_equal(xyxy, [[1, 2, 4, 6], [np.nan] * 4, [1, 2, 4, 6]])
+    with pytest.raises(ValueError, match="line 3: expected one row for each frame"):
+        read_boxes(saved(header + "1,1,2,3,4,1\n10,1,2,3,4,1\n2,1,2,3,4,1\n"))

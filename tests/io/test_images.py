@@ -45,3 +45,10 @@ def test_broken_images(tmp_path):
             read_image(tmp_path / name)
     with pytest.raises(FileNotFoundError):
         read_image(tmp_path / "missing.png")
+
+
+@pytest.mark.parametrize("value", [-1, 70_000])
+def test_integers_past_16_bits_are_refused_not_wrapped(tmp_path, value):
+    Image.fromarray(np.array([[5, value]], np.int32)).save(tmp_path / "deep.tif")
+    with pytest.raises(ValueError, match=rf"deep\.tif.*{value}"):
+        read_image(tmp_path / "deep.tif", unchanged=True)

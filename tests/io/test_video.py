@@ -271,6 +271,16 @@ def test_an_image_folder_is_read_in_numeric_order(tmp_path):
         list(read_frames(tmp_path))
 
 
+def test_images_that_are_not_one_frame_each_are_refused(tmp_path):
+    first, *others = (Image.fromarray(frame) for frame in FRAMES[:3])
+    first.save(tmp_path / "1.tif", save_all=True, append_images=others)
+    with pytest.raises(ValueError, match="holds 3 pictures"):
+        read_frames(tmp_path / "1.tif")
+    first.save(tmp_path / "1.png")
+    with pytest.raises(ValueError, match=r"1\.png and 1\.tif are both frame 1"):
+        read_frames(tmp_path)
+
+
 def test_a_stream_on_loopback(tmp_path):
     write_video(tmp_path / "live.h264", FRAMES[:20])
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
