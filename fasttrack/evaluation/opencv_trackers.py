@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -35,6 +36,8 @@ class OpenCVTracker:
     """The tracker `name` of `OPENCV_TRACKERS`. When it fails, its last box stays."""
 
     def __init__(self, name: str) -> None:
+        # OpenCV 5 warns about its own default target each time that it loads a network.
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
         cv2 = require("cv2", "opencv")
         cv2.setNumThreads(thread_count())
         namespace, _, class_name = OPENCV_TRACKERS[name].rpartition(".")

@@ -42,7 +42,9 @@ class RunStore:
         if record and (self.folder / record["file"]).exists():  # Deleting it asks for a new run.
             if record["stamp"] == _stamp(clip, settings):
                 return True
-            self._protect(results, f"holds a run on {clip.name} with other code, labels or options")
+            self._protect(
+                results, f"holds a run on {clip.name} with other code, weights, labels or options"
+            )
         receipt.unlink(missing_ok=True)
         return False
 

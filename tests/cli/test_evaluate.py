@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 
 import numpy as np
@@ -82,7 +83,7 @@ def test_a_rerun_resumes_but_never_from_other_code(data, tmp_path, capsys, monke
     assert len(evaluate(capsys, *words)["Still"]["by_clip"]) == 2
     assert (tmp_path / "starts").read_text() == "xxx"
     (tmp_path / "mine.py").write_text(TRACKER + "# changed")
-    assert "with other code, labels or options" in error_of(capsys, *words)
+    assert "with other code, weights, labels or options" in error_of(capsys, *words)
     evaluate(capsys, *words, "--overwrite")
     assert (tmp_path / "starts").read_text() == "xxxxx"
     (tmp_path / "out/Still/a.txt").unlink()
@@ -186,3 +187,28 @@ def test_matchers_on_clips(tmp_path, capsys):
 )
 def test_slips_get_one_line(data, capsys, words, message):
     assert message in error_of(capsys, data, *words)
+
+
+def test_results_of_other_weights_are_not_resumed(data, tmp_path, capsys, monkeypatch):
+    words = [data, "--tracker", "kcf", "-o", tmp_path / "out"]
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    evaluate(capsys, *words)
+    (tmp_path / "centernet.onnx").write_text("retrained")
+    monkeypatch.setenv("FASTTRACK_MODELS", str(tmp_path))
+    assert "other code, weights" in error_of(capsys, *words)
+
+
+def test_slips_get_a_line_that_names_them(data, tmp_path, capsys):
+    (tmp_path / "slip.py").write_text("\ndef broken(:")
+    assert "slip.py, line 2" in error_of(capsys, data, "--tracker", f"{tmp_path}/slip.py:Mine")
+    for path in (data / "a").iterdir():
+        if path.is_file():
+            assert "give the clip's folder" in error_of(capsys, path, "--tracker", "kcf")
+
+
+def test_opencv_prints_no_warnings(data, shared, monkeypatch):
+    pytest.importorskip("cv2")
+    monkeypatch.setenv("FASTTRACK_MODELS", str(shared / "models"))
+    monkeypatch.delenv("OPENCV_LOG_LEVEL", raising=False)
+    words = ["-m", "fasttrack", "evaluate", data, "--tracker", "opencv-vit", "--frames", "2"]
+    assert subprocess.run([sys.executable, *words], check=True, capture_output=True).stderr == b""

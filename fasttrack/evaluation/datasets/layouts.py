@@ -12,6 +12,7 @@ from pathlib import Path
 from fasttrack.evaluation.datasets import labels, multi, single
 from fasttrack.evaluation.datasets.clips import Clip, MultiClip
 from fasttrack.io.images import natural_order
+from fasttrack.io.video import VIDEO_SUFFIXES
 
 AnyClip = Clip | MultiClip
 Loader = Callable[[Path], Sequence[AnyClip]]
@@ -34,6 +35,8 @@ def load_dataset(path: str | os.PathLike[str], split: str | None = None) -> list
     root = Path(os.path.abspath(path))  # noqa: PTH100 - resolving links would rename clips
     if not root.exists():
         raise FileNotFoundError(f"no such dataset: {os.fspath(path)}")
+    if root.is_file() and (root.suffix.lower() in VIDEO_SUFFIXES or _loader(root, {root.name})):
+        raise ValueError(f"{os.fspath(path)} is one file of a clip; give the clip's folder")
     if split not in (None, HELD_OUT, *SPLITS):
         raise ValueError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}, {HELD_OUT}")
     clips = list(_listed(root) if root.is_file() else _walk(root, split, MAX_DEPTH))
