@@ -23,6 +23,7 @@ from fasttrack.detectors import load_detector
 from fasttrack.evaluation.datasets import MultiClip, load_dataset
 from fasttrack.evaluation.pipelines import with_classes
 from fasttrack.evaluation.tables import BoxTable
+from fasttrack.io.images import is_image
 from fasttrack.io.video import read_frames
 from fasttrack.keyframes.schedulers import Scheduler
 from fasttrack.keyframes.steps import Step
@@ -166,7 +167,7 @@ def load_footage(
     """The clips of datasets and of plain videos. Only labels of every object are used."""
     footage = []
     for path in map(Path, paths):
-        if path.is_file() and path.suffix.lower() != ".txt":
+        if _is_plain_footage(path):
             frames = read_frames(path, stop=MAX_UNLABELLED_FRAMES)
             footage.append(Footage(path.stem, path, frames, cache, None))
             continue
@@ -175,6 +176,14 @@ def load_footage(
             pictures = clip.frames(0, None if labelled else MAX_UNLABELLED_FRAMES)
             footage.append(Footage(clip.name, clip.source, pictures, cache, labelled))
     return footage
+
+
+def _is_plain_footage(path: Path) -> bool:
+    """A video, or a folder of nothing but images; a text file lists a dataset's clips."""
+    if path.is_dir():
+        entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+        return bool(entries) and all(map(is_image, entries))
+    return path.is_file() and path.suffix.lower() != ".txt"
 
 
 def whole_take(footage: Footage, detector: str, teacher: str | None = None) -> Take:
@@ -214,7 +223,7 @@ def _store_frames(frames: Iterable[Image], pixels: Path, shapes: Path) -> None:
             if frame.shape != reduced:
                 planes = crop(frame, (0, 0, width, height), reduced[1::-1], antialias=True)
                 frame = (planes + 0.5).astype(np.uint8).transpose(1, 2, 0)
-            file.write(np.ascontiguousarray(frame))
+            file.write(np.ascontiguousarray(frame).data)
     with atomic_path(shapes) as partial:
         np.save(partial, np.array([original, reduced], np.int64))
 

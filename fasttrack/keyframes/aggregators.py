@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fasttrack.core.arrays import Floats, Ints
+from fasttrack.core.arrays import Bools, Ints
 from fasttrack.core.boxes import paired_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
@@ -39,7 +39,7 @@ class Aggregator:
 
     tracks_missed = False
 
-    def follow(self, objects: Objects, visible: Floats) -> None:
+    def follow(self, objects: Objects, visible: Bools) -> None:
         """Take in the trackers' new boxes and scores."""
         objects.box = objects.tracked_box.copy()
 
@@ -69,7 +69,7 @@ class RuleAggregator(Aggregator):
 
     tracks_missed = True
 
-    def follow(self, objects: Objects, visible: Floats) -> None:
+    def follow(self, objects: Objects, visible: Bools) -> None:
         # An alpha-beta filter whose gain is the faith in the tracker: without any, objects coast.
         gain = (objects.score - SCORE_LOW) * (visible / (SCORE_HIGH - SCORE_LOW))
         gain = np.minimum(np.maximum(gain, 0.0), 1.0)

@@ -43,7 +43,7 @@ def describe(frame: Array, xyxy: Floats) -> Floats32:
     bins = (levels[:, 0] * LOOK_LEVELS + levels[:, 1]) * LOOK_LEVELS + levels[:, 2] + _BAND_OFFSETS
     bins += np.arange(count)[:, None, None] * LOOK_LENGTH
     counts = np.bincount(bins.ravel(), minlength=count * LOOK_LENGTH).reshape(count, LOOK_LENGTH)
-    return np.sqrt(counts, dtype=np.float32) / LOOK_SAMPLES
+    return (np.sqrt(counts) / LOOK_SAMPLES).astype(np.float32)
 
 
 def affinity(objects: Objects, found: Detections, look: Floats32) -> Floats:

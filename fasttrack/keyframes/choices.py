@@ -11,8 +11,8 @@ from fasttrack.keyframes.policy import PolicyScheduler
 from fasttrack.keyframes.schedulers import HeuristicScheduler, Scheduler
 from fasttrack.models.store import find_model
 
-AGGREGATOR_NAMES = ("none", "rule")
-SCHEDULER_NAMES = ("fixed", "heuristic")
+AGGREGATOR_NAMES = ("none", "rule", "lstm")
+SCHEDULER_NAMES = ("fixed", "heuristic", "rl")
 
 
 def create_aggregator(choice: str | os.PathLike[str] | Aggregator) -> Aggregator:

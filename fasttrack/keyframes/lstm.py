@@ -66,7 +66,7 @@ def evidence(objects: Objects, frame_shape: Sequence[int]) -> Floats32:
         objects.velocity.T,
         objects.anchor_velocity.T,
         objects.votes.T,
-        np.full((2, len(iou)), ((frame_shape[1],), (frame_shape[0],))),
+        ([frame_shape[1]] * len(iou), [frame_shape[0]] * len(iou)),
         (
             objects.confidence,
             objects.last_confidence,
@@ -78,10 +78,9 @@ def evidence(objects: Objects, frame_shape: Sequence[int]) -> Floats32:
             objects.trust,
             objects.likeness,
             objects.hidden,
-            (iou * stronger).max(axis=1),
-            (cover * stronger).max(axis=1),
-            (cover * nearer).max(axis=1),
-            (iou * (strength - stronger)).max(axis=1),
+        ),
+        np.maximum.reduce(
+            (iou * stronger, cover * stronger, cover * nearer, iou * (strength - stronger)), axis=2
         ),
     )
     return np.ascontiguousarray(np.concatenate(columns).T, np.float32)

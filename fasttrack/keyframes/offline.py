@@ -12,17 +12,20 @@ from fasttrack.keyframes.scene import Scene
 
 # No more frames than this are held, however long the interval.
 MAX_HELD_FRAMES = 60
-END_VARIANCE = 2.0
-GAP_FLOOR = 0.01
-LINE_BASE = 0.3
-LINE_GAP = 0.1
-UNSEEN_FACTOR = 0.3
-BOTH_BONUS = 0.5
-FADE_POWER = 1.0
+# Drift is a mean squared error in box sides. This much is the detector's own noise.
+DRIFT_FLOOR = 0.01
+# A keyframe's box is as uncertain as this many frames of good tracking.
+KEYFRAME_ERROR_FRAMES = 2.0
+# The straight line between keyframes always has this weight, and half of the rest at this drift.
+LINE_WEIGHT, LINE_DRIFT = 0.2, 0.1
+# An object that reaches the far keyframe undetected keeps this share of its confidence there.
+UNSEEN_FACTOR = 0.6
+
+_CONFIDENCE, _SCORE = 4, 5
 
 
 def track_backwards(scene: Scene, frames: Sequence[Array]) -> list[Estimate]:
-    """Estimates for ``frames``, which lead up to the scene's keyframe, from that keyframe."""
+    """Estimates for ``frames``, which lead up to the keyframe that a reversed scene starts on."""
     estimates = []
     for frame in reversed(frames):
         scene.follow(frame)
@@ -36,53 +39,51 @@ def fuse(forward: list[Estimate], backward: list[Estimate], end: Estimate) -> li
     Within each direction, every frame has the same objects.
     """
     keys = np.union1d(forward[0].key, backward[0].key)
-    count = len(forward)
-    ahead, back = _table(forward, keys), _table(backward, keys)
-    first, last = ahead[0], _table([end], keys)[0]
-    has_ahead, has_back = ~np.isnan(first[:, 0]), ~np.isnan(back[0, :, 0])
+    ahead, back, last = _table(forward, keys), _table(backward, keys), _table([end], keys)[0]
+    has_ahead, has_back = ~np.isnan(ahead[0, :, 0]), ~np.isnan(back[0, :, 0])
     ahead[:, ~has_ahead], back[:, ~has_back] = back[:, ~has_ahead], ahead[:, ~has_back]
-    steps = np.arange(count, dtype=np.float64)[:, None]
-    share = steps / count
+    share = np.arange(len(forward))[:, None] / len(forward)
 
-    # Each direction's drift shows where it meets the other's keyframe.
+    fused, both = ahead.copy(), has_ahead & has_back
+    fused[:, both] = _blend(ahead[:, both], back[:, both], last[both], share)
+    first_confidence = ahead[0, :, _CONFIDENCE] * np.where(has_ahead, 1.0, UNSEEN_FACTOR)
+    last_confidence = np.where(
+        np.isnan(last[:, 0]), UNSEEN_FACTOR * ahead[-1, :, _CONFIDENCE], last[:, _CONFIDENCE]
+    )
+    confidence = first_confidence + share * (last_confidence - first_confidence)
+
+    class_id, detected = np.zeros(len(keys), np.int64), np.zeros(confidence.shape, np.bool_)
+    class_id[has_ahead], detected[0, has_ahead] = forward[0].class_id, forward[0].detected
+    class_id[has_back] = backward[0].class_id
+    return [
+        Estimate(keys, values[:, :4], confidence[t], class_id, values[:, _SCORE], detected[t])
+        for t, values in enumerate(fused)
+    ]
+
+
+def _blend(ahead: Floats, back: Floats, last: Floats, share: Floats) -> Floats:
+    """The mean of two (T, N, 6) tracks, each weighted by the inverse of its variance."""
+    # Each direction's drift shows where it reaches the other's keyframe.
     side = np.sqrt((ahead[0, :, 2:4] - ahead[0, :, :2]).prod(axis=1))
-    gaps = np.square((back - ahead)[[-1, 0], :, :4] / side[:, None]).mean(axis=2) + GAP_FLOOR
-    ahead_variance = gaps[0] * steps + GAP_FLOOR * END_VARIANCE
-    back_variance = gaps[1] * (count - steps) + GAP_FLOOR * END_VARIANCE
-    weight = ahead_variance / (ahead_variance + back_variance)
-    fused = ahead + weight[:, :, None] * (back - ahead)
+    drift = np.square((back - ahead)[[-1, 0], :, :4] / side[:, None]).mean(axis=2)
+    floor = DRIFT_FLOOR * KEYFRAME_ERROR_FRAMES / len(ahead)
+    ahead_variance = (drift[0] + DRIFT_FLOOR) * share + floor
+    back_variance = (drift[1] + DRIFT_FLOOR) * (1 - share) + floor
+    blend = ahead + (ahead_variance / (ahead_variance + back_variance))[:, :, None] * (back - ahead)
 
     # When both drift, a straight line between the keyframes is the better guess.
-    both = has_ahead & has_back
-    line = first[both, :4] + share[:, :, None] * (last[both, :4] - first[both, :4])
-    least_gap = gaps[:, both].min(axis=0) - GAP_FLOOR
-    pull = LINE_BASE + (1 - LINE_BASE) * least_gap / (least_gap + LINE_GAP)
-    fused[:, both, :4] += pull[:, None] * (line - fused[:, both, :4])
-
-    start_c = np.where(has_ahead, first[:, 4], UNSEEN_FACTOR * back[0, :, 4])
-    end_c = np.where(np.isnan(last[:, 4]), UNSEEN_FACTOR * ahead[-1, :, 4], last[:, 4])
-    confidence = start_c + share * (end_c - start_c)
-    confidence += BOTH_BONUS * both * (1 - confidence) * np.sqrt(start_c * end_c)
-    one_way = np.where(has_ahead, ahead[:, :, 4] / ahead[0, :, 4], back[:, :, 4] / back[-1, :, 4])
-    confidence = np.where(both, confidence, confidence * np.minimum(one_way, 1.0) ** FADE_POWER)
-
-    class_id = np.zeros(len(keys), np.int64)
-    detected = np.zeros((count, len(keys)), np.bool_)
-    class_id[keys.searchsorted(forward[0].key)] = forward[0].class_id
-    class_id[keys.searchsorted(backward[0].key)] = backward[0].class_id
-    detected[0, keys.searchsorted(forward[0].key)] = forward[0].detected
-    return [
-        Estimate(keys, fused[t, :, :4], confidence[t], class_id, fused[t, :, 5], detected[t])
-        for t in range(count)
-    ]
+    line = ahead[0, :, :4] + share[:, :, None] * (last - ahead[0])[:, :4]
+    least = drift.min(axis=0)
+    pull = LINE_WEIGHT + (1 - LINE_WEIGHT) * least / (least + LINE_DRIFT)
+    blend[:, :, :4] += pull[:, None] * (line - blend[:, :, :4])
+    return blend
 
 
 def _table(estimates: list[Estimate], keys: Ints) -> Floats:
     """(T, keys, 6): xyxy, confidence and score; NaN for keys that the estimates lack."""
     table = np.full((len(estimates), len(keys), 6), np.nan)
     _, rows, columns = np.intersect1d(estimates[0].key, keys, True, return_indices=True)
-    for values, estimate in zip(table, estimates, strict=True):
-        values[columns, :4] = estimate.xyxy[rows]
-        values[columns, 4] = estimate.confidence[rows]
-        values[columns, 5] = estimate.score[rows]
+    table[:, columns, :4] = np.array([each.xyxy for each in estimates])[:, rows]
+    table[:, columns, _CONFIDENCE] = np.array([each.confidence for each in estimates])[:, rows]
+    table[:, columns, _SCORE] = np.array([each.score for each in estimates])[:, rows]
     return table

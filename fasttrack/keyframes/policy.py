@@ -11,23 +11,20 @@ from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.resample import crop
 from fasttrack.keyframes.learned import load_network
 from fasttrack.keyframes.scene import Scene
-from fasttrack.keyframes.schedulers import Scheduler
+from fasttrack.keyframes.schedulers import SHORTEST_SHARE, Scheduler
 
 DETECT, SHORTEN, KEEP = range(3)
 SIGNS = 7
 # Motion is looked for on this grid, where a grey level must change by this much to count.
-MOTION_GRID, MOTION_LEVELS = (64, 48), 20.0
-# A box also explains motion this share of the frame outside it, where its object just was.
-MOTION_MARGIN = 0.015
+MOTION_GRID, MOTION_LEVELS = (48, 36), 20.0
+# A box also explains motion this many cells outside it, where its object just was.
+MOTION_MARGIN = 0.7
 # A few changed cells are noise, even if nothing else moves.
-NOISE_CELLS = 5
+NOISE_CELLS = 3
 # An object of less than about 0.3 confidence explains no motion.
 MIN_EXPLAINING_WEIGHT = 0.1
 # Stray motion is averaged over about two frames, as single cells flicker.
 STRAY_RATE = 0.5
-
-_COLUMNS = (np.arange(MOTION_GRID[0]) + 0.5) / MOTION_GRID[0]
-_ROWS = (np.arange(MOTION_GRID[1]) + 0.5) / MOTION_GRID[1]
 
 
 class Lookout:
@@ -41,7 +38,7 @@ class Lookout:
         """`SIGNS` numbers, on each frame in turn. Mass is the sum of squared confidences."""
         objects, weight = scene.objects, np.square(scene.latest.confidence)
         mass = float(weight.sum())
-        moving, stray = self._motion(frame, objects.box[weight > MIN_EXPLAINING_WEIGHT])
+        moving, stray = self._motion(frame, objects.box, weight)
         if age == 1:
             self._first_mass, self._excess_sum = mass, 0.0
             self._least_stray = self._stray = stray
@@ -62,19 +59,24 @@ class Lookout:
             math.sqrt(self._excess_sum / age),
         ]
 
-    def _motion(self, frame: Array, box: Floats) -> tuple[float, float]:
+    def _motion(self, frame: Array, box: Floats, weight: Floats) -> tuple[float, float]:
         """The share of the picture that changes, and the share of that which no object explains."""
         height, width = frame.shape[:2]
         previous, self._picture = self._picture, crop(frame, (0, 0, width, height), MOTION_GRID)[1]
         if previous is None:
             return 0.0, 0.0
         changed = np.abs(self._picture - previous) > MOTION_LEVELS
-        x, y, w, h = (box / (width, height, width, height)).T[:, :, None]
-        across = np.abs(_COLUMNS - x) < w / 2 + MOTION_MARGIN
-        down = np.abs(_ROWS - y) < h / 2 + MOTION_MARGIN
-        covered = down.T.astype(np.float32) @ across.astype(np.float32) > 0
         count = np.count_nonzero(changed)
-        return count / changed.size, np.count_nonzero(changed > covered) / (count + NOISE_CELLS)
+        x_scale, y_scale = MOTION_GRID[0] / width, MOTION_GRID[1] / height
+        for (x, y, w, h), explains in zip(box.tolist(), weight.tolist(), strict=True):
+            if explains > MIN_EXPLAINING_WEIGHT:
+                changed[_cells(y * y_scale, h * y_scale), _cells(x * x_scale, w * x_scale)] = False
+        return count / changed.size, np.count_nonzero(changed) / (count + NOISE_CELLS)
+
+
+def _cells(centre: float, size: float) -> slice:
+    reach = size / 2 + MOTION_MARGIN
+    return slice(max(round(centre - reach), 0), max(round(centre + reach), 0))
 
 
 class PolicyScheduler(Scheduler):
@@ -91,6 +93,8 @@ class PolicyScheduler(Scheduler):
         return super().is_due(scene, frame)
 
     def revise(self, scene: Scene, frame: Array) -> float:
+        if self.age < SHORTEST_SHARE * self.base_interval:
+            return self.interval
         state = np.array([[self.age, self.interval, self.base_interval, *self._signs]], np.float32)
         action = self.network(state)[0].argmax()
         return 0.0 if action == DETECT else self.interval / (2 if action == SHORTEN else 1)

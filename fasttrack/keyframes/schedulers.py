@@ -9,8 +9,8 @@ from fasttrack.keyframes.scene import Scene
 
 # The paper's μ. Trackers that do well score above it, so that only failures shorten the gap.
 HEALTHY_SCORE = 0.5
-# However bad the scores, the heuristic waits this share of the interval, which bounds its cost.
-SHORTEST_SHARE = 0.4
+# However bad things look, a scheduler waits this share of the interval, which bounds its cost.
+SHORTEST_SHARE = 1 / 3
 # Under `fps`, the longest gap; past it the boxes would be too stale to be worth the rate.
 LONGEST_PACED_INTERVAL = 120
 # Running means of costs forget over about ten keyframes.

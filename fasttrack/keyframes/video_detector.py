@@ -26,7 +26,7 @@ from fasttrack.keyframes.scene import Scene, trackable
 from fasttrack.keyframes.schedulers import PacedScheduler, Scheduler
 from fasttrack.keyframes.steps import Source, Step, open_source, timed_frames
 
-STAGES = ("detect", "track", "aggregate", "schedule")
+STAGES = ("detect", "track", "aggregate", "schedule", "cuts")
 
 
 class _Held(NamedTuple):
@@ -65,8 +65,8 @@ class VideoDetector(Versioned):
         self,
         detector: str | os.PathLike[str] | Detector = "detr",
         tracker: str = "kcf",
-        scheduler: str | os.PathLike[str] | Scheduler = "heuristic",
-        aggregator: str | os.PathLike[str] | Aggregator = "rule",
+        scheduler: str | os.PathLike[str] | Scheduler = "rl",
+        aggregator: str | os.PathLike[str] | Aggregator = "lstm",
         interval: int = 7,
         confidence: float = 0.4,
         *,
@@ -127,8 +127,8 @@ class VideoDetector(Versioned):
                     # Waiting for a camera is spare time, but decoding a file is not.
                     self._outside_seconds += 0.0 if is_live else perf_counter() - idle_since
                     latest = _Held(timed, image, self._advance(image), self.is_keyframe)
+                    left = perf_counter()
                     ready = self._hold(held, latest) if self.offline else self._release([latest])
-                left = perf_counter()
                 yield from ready
                 idle_since = perf_counter()
                 self._outside_seconds += idle_since - left
@@ -139,8 +139,8 @@ class VideoDetector(Versioned):
 
     def _hold(self, held: list[_Held], latest: _Held) -> list[Step]:
         """Add a frame to those held, and give the steps that no longer need to wait."""
-        ready = []
-        if held and latest.is_keyframe and not self._is_cut:
+        goes_on = bool(held) and latest.image.shape[:2] == held[0].image.shape[:2]
+        if goes_on and latest.is_keyframe and not self._is_cut:
             started = perf_counter()
             backward = two_way.track_backwards(
                 self._scene.reversed(latest.image), [waiting.image for waiting in held]
@@ -149,12 +149,8 @@ class VideoDetector(Versioned):
             fused = two_way.fuse([waiting.estimate for waiting in held], backward, latest.estimate)
             held[:] = [h._replace(estimate=e) for h, e in zip(held, fused, strict=True)]
             self._spend("aggregate", started)
-        if held and (
-            latest.is_keyframe
-            or len(held) >= two_way.MAX_HELD_FRAMES
-            or latest.image.shape[:2] != held[0].image.shape[:2]
-        ):
-            ready = self._release(held)
+        waits = goes_on and not latest.is_keyframe and len(held) < two_way.MAX_HELD_FRAMES
+        ready = [] if waits else self._release(held)
         held.append(latest)
         return ready
 
@@ -184,7 +180,7 @@ class VideoDetector(Versioned):
         if self._cuts.update(image):
             self._start_shot()
         self._is_cut = not self._scene.frame_shape
-        now = self._spend("schedule", began)
+        now = self._spend("cuts", began)
         self._scene.follow(image)
         now = self._spend("track", now)
         self._needs_keyframe |= self._scheduler.is_due(self._scene, image)

@@ -40,6 +40,8 @@ CALIBRATION_PENALTY = 0.001
 CALIBRATION_RATE_FACTOR = 5.0
 # Holds the confidence near the rule's. Left free, it fits the few clips and loses on others.
 CHANGE_PENALTY = 0.03
+# Past this many logits the penalty grows only linearly, so a clear case can still move far.
+SMALL_CHANGE = 0.5
 BOX_WEIGHT = 8.0
 # Box errors below this share of the size are mostly the labels' own noise.
 BOX_NOISE = 0.1
@@ -161,7 +163,8 @@ class _Streams(nn.Module):
         )
         parts = losses(correction, facts.flatten(0, 1), self.target[rows.flatten()])
         penalty = CALIBRATION_PENALTY * (4 * log_scale.square() + offset.square()).mean()
-        penalty += CHANGE_PENALTY * correction.change.square().mean()
+        change = correction.change
+        penalty += CHANGE_PENALTY * functional.smooth_l1_loss(change, change * 0, beta=SMALL_CHANGE)
         return parts | {"loss": parts["loss"] + penalty}
 
 

@@ -18,6 +18,7 @@ from fasttrack.core.arrays import Floats, Ints
 from fasttrack.evaluation.oracle import Survey, best_keyframes, survey
 from fasttrack.keyframes.learned import format_metadata
 from fasttrack.keyframes.policy import DETECT, KEEP, SHORTEN, SIGNS
+from fasttrack.keyframes.schedulers import SHORTEST_SHARE
 from fasttrack.training.export import export_onnx
 from fasttrack.training.loop import TrainingRun, fit, print_report
 from fasttrack.training.staged import stage
@@ -25,6 +26,7 @@ from fasttrack.training.takes import TakeSampler
 
 HORIZON = 32
 EXCERPT_FRAMES = 150
+# This share of the excerpts is staged for a fixed camera.
 STAGED_SHARE = 0.6
 BASE_INTERVALS = (4, 7, 10, 14, 18, 22, 27, 32)
 # A detection is priced so that a fixed schedule would best wait this share of the base interval.
@@ -32,8 +34,8 @@ USUAL_GAP_SHARE = 0.7
 # No clip's price is below this share of the mean, or its noise would outweigh the other clips.
 LEAST_PRICE_SHARE = 0.4
 HIDDEN = 50
-# D is D_base halved up to twice; a third halving is as good as detecting at once.
-HALVINGS = 3
+# D is D_base or half of it. The policy is first asked too late for a quarter to be still ahead.
+HALVINGS = 2
 # A step takes one base interval, this many excerpts, and this many keyframes in each.
 BATCH_EXCERPTS, BATCH_KEYFRAMES = 8, 16
 # This share of the budget goes to imitating the oracle.
@@ -171,7 +173,10 @@ class _Episodes:
         signs = signs[:, :, None].expand(-1, -1, HALVINGS, -1)
         logits = policy(torch.cat([torch.stack(clock[:3], dim=-1), signs], dim=-1))
 
-        waits = survival((logits * FINAL_SHARPNESS**progress).softmax(dim=-1), ages < intervals)
+        chances = (logits * FINAL_SHARPNESS**progress).softmax(dim=-1)
+        is_asked = (ages >= SHORTEST_SHARE * base)[:, :, None, None]
+        keep = torch.eye(3, device=device)[KEEP]
+        waits = survival(torch.where(is_asked, chances, keep), ages < intervals)
         # cost a frame = (price + Σ P(wait)·regret) / (1 + Σ P(wait)), within each excerpt
         regret = (waits * self.regret[frames, ages]).sum(dim=0).view(BATCH_EXCERPTS, -1).mean(dim=1)
         gap = (1 + waits.sum(dim=0)).view(BATCH_EXCERPTS, -1).mean(dim=1)

@@ -54,7 +54,7 @@ def stage(source: Take, random: np.random.Generator, frame_count: int) -> Staged
     centres = _walks(random, background.shape[1::-1], side, frame_count)
     sprites = [
         _cut_out(originals[index], labels[index], side * random.uniform(0.7, 1.4), random)
-        for index in random.integers(len(originals), size=centres.shape[1])
+        for index in random.integers(len(originals), size=centres.shape[1:2])
     ]
     sizes = np.broadcast_to([sprite.shape[1::-1] for sprite in sprites], centres.shape)
     boxes = cxcywh_to_xyxy(np.concatenate([centres, sizes], axis=2))

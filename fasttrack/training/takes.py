@@ -66,7 +66,8 @@ class PerturbedTake(Take):
         random = np.random.default_rng([self.seed, len(self), 1])
         count = random.integers(1, MAX_DECOYS + 1)
         level, flicker = random.uniform(*DECOY_CONFIDENCE, count), random.uniform(0, 0.3, count)
-        trackers, decoys = MultiTracker(), []
+        trackers = MultiTracker()
+        decoys: list[Detections] = []
         for frame in self.frames():
             if not decoys:
                 size = random.uniform(*DECOY_SHARE, (count, 2)) * min(frame.shape[:2])

@@ -1,25 +1,33 @@
+import numpy as np
 import pytest
 
 from fasttrack import VideoDetector
 from fasttrack.keyframes import video_detector
 from fasttrack.keyframes.schedulers import LONGEST_PACED_INTERVAL, PacedScheduler
-from tests.keyframes.fakes import Knower, pipeline, results
-from tests.scenes import Scene
+from tests.keyframes.fakes import Knower, pipeline
+from tests.scenes import Scene, paste, sprite
 
 SCENE = Scene(frames=24, objects=3, speed=1.0)
 FRAMES, BOXES = list(SCENE), SCENE.boxes
 
 
-@pytest.mark.parametrize("scheduler", ["heuristic", "rl"])
-def test_lost_objects_bring_the_keyframe_forward(scheduler):
-    def second_keyframe(frames, boxes):
-        video = pipeline(frames, boxes, scheduler=scheduler, interval=20)
-        results(video, frames)
-        return video.detector.calls[1] if frames is FRAMES else video.keyframe_count
+def keyframes(frames, boxes, scheduler):
+    steps = pipeline(frames, boxes, scheduler=scheduler, interval=20).process(frames)
+    return [step.index for step in steps if step.is_keyframe]
 
-    vanishing = FRAMES[:3] + [SCENE.background] * 11
-    assert second_keyframe(FRAMES, BOXES) >= 14
-    assert second_keyframe(vanishing, [*BOXES[:3], *[[]] * 11]) == 2
+
+def test_the_heuristic_detects_sooner_when_trackers_fail():
+    vanishing = FRAMES[:3] + [SCENE.background] * 21
+    assert keyframes(FRAMES, BOXES, "heuristic") == [0, 20]
+    assert 7 <= keyframes(vanishing, [*BOXES[:3], *[[]] * 21], "heuristic")[1] < 18
+
+
+def test_the_policy_detects_sooner_when_something_comes_in():
+    visited = [
+        paste(frame.copy(), sprite(7), np.add([-70, 150, -20, 220], [8 * i, 0, 8 * i, 0]))
+        for i, frame in enumerate(FRAMES)
+    ]
+    assert 7 <= keyframes(visited, BOXES, "rl")[1] < keyframes(FRAMES, BOXES, "rl")[1] <= 20
 
 
 @pytest.mark.parametrize(

@@ -143,9 +143,10 @@ def test_every_form_of_frame_gives_the_same_result(name):
 
 
 @pytest.mark.parametrize("offline", [False, True])
-def test_a_change_of_frame_size_keeps_the_objects(offline):
-    frames = FRAMES[:7] + [resize(frame, 640, 360) for frame in FRAMES[7:]]
-    boxes = np.concatenate([BOXES[:7], BOXES[7:] * (2, 1.5, 2, 1.5)])
+@pytest.mark.parametrize("at", [7, 10])
+def test_a_change_of_frame_size_keeps_the_objects(at, offline):
+    frames = FRAMES[:at] + [resize(frame, 640, 360) for frame in FRAMES[at:]]
+    boxes = np.concatenate([BOXES[:at], BOXES[at:] * (2, 1.5, 2, 1.5)])
     found = results(pipeline(frames, boxes, offline=offline), frames)
     for each, true in zip(found, boxes, strict=True):
         assert each.tracker_id.tolist() == [1, 2, 3]
@@ -240,18 +241,12 @@ def test_random_detections_never_break_the_result(offline):
     assert ids.tolist() == list(range(1, len(ids) + 1))
 
 
-def test_state_does_not_grow_with_the_video():
-    random = np.random.default_rng(0)
-
-    def detect(frame):
-        return Detections(BOXES[0], class_id=random.integers(1000, size=3))
-
-    video, sizes = VideoDetector(detect), []
-    for _ in range(2):
-        for _ in range(120):
-            results(video, FRAMES[:1])
-        sizes.append(len(video._reporter._ids))
-    assert max(sizes) < 300
+def test_state_does_not_grow_with_the_number_of_objects_that_have_been():
+    video = VideoDetector(lambda frame: Detections(BOXES[0]))
+    for _ in range(150):
+        found = results(video, FRAMES[:1])[0]
+    assert found.tracker_id.tolist() == [448, 449, 450]
+    assert len(video._reporter._ids) < 300
 
 
 @pytest.mark.parametrize(

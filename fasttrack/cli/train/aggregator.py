@@ -9,7 +9,7 @@ from typer import Option
 from fasttrack.cli.train import footage_options, options
 from fasttrack.io.outputs import check_outputs
 
-LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
+LEARNING_RATE, WEIGHT_DECAY = 8e-3, 0.05
 
 
 def aggregator(
@@ -18,8 +18,8 @@ def aggregator(
     detector: footage_options.Detectors = None,
     teacher: footage_options.Teacher = "detr",
     tracker: Annotated[list[str] | None, Option(help="Repeat for several. Default: kcf.")] = None,
-    excerpts: footage_options.Excerpts = 600,
-    steps: Annotated[int, Option(help="Step budget.")] = 3000,
+    excerpts: footage_options.Excerpts = 360,
+    steps: Annotated[int, Option(help="Step budget.")] = 800,
     minutes: Annotated[float | None, Option(help="Stop optimising after this long.")] = None,
     cache: footage_options.Cache = None,
     checkpoint: options.Checkpoint = None,

@@ -20,7 +20,7 @@ def scheduler(
     tracker: str = "kcf",
     aggregator: Annotated[str, Option(help="The one that the policy will run with.")] = "lstm",
     excerpts: footage_options.Excerpts = 40,
-    steps: Annotated[int, Option(help="Step budget.")] = 1500,
+    steps: Annotated[int, Option(help="Step budget.")] = 600,
     minutes: Annotated[float | None, Option(help="Stop optimising after this long.")] = None,
     cache: footage_options.Cache = None,
     checkpoint: options.Checkpoint = None,

@@ -1,0 +1,46 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from fasttrack import Detections
+from fasttrack.evaluation.oracle import best_keyframes, oracle_keyframes, oracle_scheduler, worth
+from tests.keyframes.fakes import pipeline
+from tests.scenes import Scene, paste, sprite
+
+
+def total(worths, keyframes):
+    frames = np.arange(len(worths))
+    ages = frames - np.array(keyframes)[np.searchsorted(keyframes, frames, "right") - 1]
+    return worths[frames, ages].sum() if ages.max() < worths.shape[1] else -np.inf
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_finds_what_trying_every_schedule_finds(seed):
+    worths = np.random.default_rng(seed).random((10, 5)) - 0.2 * np.arange(5)
+    schedules = [[0, *rest] for size in range(10) for rest in combinations(range(1, 10), size)]
+    assert best_keyframes(worths, 0.6) == max(
+        schedules, key=lambda keyframes: total(worths, keyframes) - 0.6 * len(keyframes)
+    )
+    assert len(oracle_keyframes(worths, 3)) <= 3
+
+
+def test_worth_rewards_one_box_an_object_and_excuses_ignored_ones():
+    truth = Detections([[0, 0, 9, 9], [20, 0, 29, 9]], data={"ignored": [False, True]})
+    found = Detections([[0, 0, 9, 9], [0, 0, 9, 8], [20, 0, 29, 9]], [0.9, 0.5, 0.8])
+    assert worth(found, truth, (99, 99)) == pytest.approx(0.99 - 0.25)
+    assert worth(Detections.empty(), truth, (99, 99)) == 0
+
+
+def test_the_oracle_detects_when_an_object_appears():
+    scene = Scene(frames=16)
+    late = [10, 10, 50, 50]
+    frames = [paste(f, sprite(5), late) if i >= 5 else f for i, f in enumerate(scene)]
+    boxes = [[*each, late] if i >= 5 else each for i, each in enumerate(scene.boxes)]
+    truth = [Detections(each, data={"ignored": [False] * len(each)}) for each in boxes]
+
+    def play(scheduler):
+        return pipeline(frames, boxes, scheduler=scheduler, aggregator="rule").process(frames)
+
+    steps = play(oracle_scheduler(play, truth, interval=8))
+    assert [step.index for step in steps if step.is_keyframe] == [0, 5]

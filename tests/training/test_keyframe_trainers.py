@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+torch = pytest.importorskip("torch")
+
+from fasttrack.cli.app import main  # noqa: E402
+from fasttrack.evaluation import footage  # noqa: E402
+from fasttrack.evaluation.oracle import Survey  # noqa: E402
+from fasttrack.keyframes.policy import DETECT, KEEP, SHORTEN, SIGNS  # noqa: E402
+from fasttrack.models.runtime import Network  # noqa: E402
+from fasttrack.training import aggregator, scheduler  # noqa: E402
+from fasttrack.training.aggregator_network import BottleneckLstm  # noqa: E402
+from fasttrack.training.loop import TrainingRun  # noqa: E402
+from fasttrack.training.staged import stage  # noqa: E402
+from fasttrack.training.takes import TakeSampler  # noqa: E402
+from tests.keyframes.fakes import Knower, pipeline, results  # noqa: E402
+from tests.scenes import Scene  # noqa: E402
+
+SCENE = Scene(frames=36, objects=2, size=(160, 120), side=30)
+FRAMES, BOXES = list(SCENE), SCENE.boxes
+
+
+@pytest.fixture
+def detector(monkeypatch):
+    knower = Knower(FRAMES, BOXES, misses=[(5, 0), (9, 1)])
+
+    def detect(frame):
+        found = knower(frame)
+        found.class_names = ["person"]
+        return found
+
+    monkeypatch.setattr(footage, "load_detector", lambda name: detect)
+    return knower
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips") / "walk"
+    (folder / "img1").mkdir(parents=True)
+    rows = []
+    for number, (frame, boxes) in enumerate(zip(FRAMES, BOXES, strict=True), 1):
+        Image.fromarray(frame[..., ::-1]).save(folder / "img1" / f"{number}.bmp")
+        rows += [f"{number},{k},{x + 1},{y + 1},30,30,1" for k, (x, y, _, _) in enumerate(boxes, 1)]
+    (folder / "gt.txt").write_text("\n".join(rows))
+    return folder
+
+
+@pytest.fixture
+def sampler(dataset, detector, tmp_path):
+    return TakeSampler([dataset], ["fake"], "fake", tmp_path)
+
+
+def test_the_detector_runs_once_a_frame_even_across_runs(dataset, detector, tmp_path):
+    for interval in (1, 3):
+        (clip,) = footage.load_footage([dataset], tmp_path)
+        take = footage.whole_take(clip, "fake")[::-1]
+        found = [step.detections for step in take.play(interval=interval)]
+        np.testing.assert_allclose(found[0].xyxy, take.true_boxes()[0].xyxy, atol=1)
+    assert sorted(detector.calls) == list(range(36))
+
+
+def test_footage_without_labels_is_model_labelled(dataset, detector, tmp_path):
+    detector.confidence = 0.99
+    sampler = TakeSampler([dataset / "img1"], ["fake"], "fake", tmp_path)
+    truth = sampler.model_labelled[0].true_boxes()[22]
+    assert not sampler.labelled and not truth.data["ignored"].any()
+    np.testing.assert_allclose(truth.xyxy, BOXES[22], atol=4)
+
+
+def test_a_staged_take_can_be_tracked(sampler):
+    from fasttrack.evaluation.metrics import ap50
+
+    take = stage(sampler.labelled[0], np.random.default_rng(1), 20)
+    assert ap50([step.detections for step in take.play(interval=3)], take.true_boxes()) > 0.6
+
+
+def test_an_untrained_lstm_is_the_rule(tmp_path):
+    path = BottleneckLstm().export(tmp_path / "new.onnx")
+    rule, lstm = (results(pipeline(FRAMES, BOXES, aggregator=a), FRAMES) for a in ("rule", path))
+    for ours, theirs in zip(lstm, rule, strict=True):
+        np.testing.assert_allclose(ours.xyxy, theirs.xyxy, atol=1e-3)
+        np.testing.assert_allclose(ours.confidence, theirs.confidence, atol=1e-4)
+
+
+def test_the_lstm_learns_and_its_export_steps_as_it_unrolls(sampler, tmp_path):
+    recording, lines = aggregator.record_excerpts(sampler, 6, seed=0), []
+    run = TrainingRun(steps=20, learning_rate=8e-3, device="cpu", report_seconds=0)
+    network = aggregator.train_aggregator(recording, run, lines.append)
+    losses = [float(line.split("loss ")[1].split()[0]) for line in lines]
+    assert losses[-1] < 0.9 * losses[0]
+
+    facts, memory = recording.evidence[:8, None], np.zeros((1, 64), np.float32)
+    expected, _ = network.unroll(torch.tensor(facts), torch.tensor(memory), torch.zeros(8, 1, 1))
+    exported = Network(network.export(tmp_path / "lstm.onnx"))
+    for frame in facts:
+        result, memory = exported(frame, memory)
+    np.testing.assert_allclose(result[0, :4], expected.xyxy[-1].detach(), atol=1e-3)
+    assert result[0, 4] == pytest.approx(expected.confidence[-1].sigmoid().item(), abs=1e-4)
+
+
+def test_oracle_labels_follow_the_supplement():
+    labels = scheduler.oracle_action(torch.tensor([9, 6, 3, 0]), torch.tensor(8))
+    assert labels.tolist() == [KEEP, SHORTEN, DETECT, DETECT]
+
+
+def test_survival_ends_at_the_halved_interval():
+    chances = torch.eye(3)[KEEP].repeat(7, 1, 2, 1)
+    chances[1, 0, 0] = torch.tensor([0.25, 0.25, 0.5])
+    is_open = torch.arange(1, 8)[:, None] < torch.tensor([8, 4])
+    assert scheduler.survival(chances, is_open)[:, 0].tolist() == [1, 0.75, 0.75] + [0.5] * 4
+
+
+def test_the_policy_learns_to_act_on_a_sign_that_matters():
+    frames, ages = np.indices((400, scheduler.HORIZON))
+    events = np.cumsum(np.random.default_rng(0).random(400) < 0.04)
+    is_stale = events[frames] > events[np.maximum(frames - ages, 0)]
+    signs = np.zeros((*is_stale.shape, SIGNS), np.float32)
+    signs[:, :, 0] = is_stale
+    run = TrainingRun(steps=120, learning_rate=5e-3, device="cpu")
+    policy = scheduler.train_scheduler([Survey(1.0 - is_stale, signs)], run, lambda line: None)
+    fresh, stale = (torch.tensor([13, 22, 22, sign] + [0.0] * (SIGNS - 1)) for sign in (0, 1))
+    assert policy(fresh).argmax() == KEEP != policy(stale).argmax()
+
+
+@pytest.mark.parametrize("kind", ["aggregator", pytest.param("scheduler", marks=pytest.mark.slow)])
+def test_the_command_is_seeded_and_writes_a_file_that_runs(kind, dataset, detector, tmp_path):
+    outputs = [tmp_path / "first.onnx", tmp_path / "second.onnx"]
+    for output in outputs:
+        options = ["--detector", "fake", "--excerpts", "2", "--steps", "3", "-o", str(output)]
+        assert main(["train", kind, str(dataset), *options]) == 0
+    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+    assert len(results(pipeline(FRAMES, BOXES, **{kind: outputs[0]}), FRAMES)[-1]) == 2
