@@ -46,11 +46,12 @@ _UPRIGHT_FILTERS: dict[tuple[int, ...], list[tuple[str, str | None]]] = {
 
 
 class _Keyframe(NamedTuple):
-    """A keyframe met while reading in order: its number, its packet's place, its frame's pts."""
+    """A keyframe met while reading in order. The default stands for the beginning."""
 
-    number: int
-    place: int
-    pts: int
+    number: int = 0
+    place: int = 0
+    pts: int = 0
+    shift: int = 0  # What joined recordings before it add to its pts.
 
 
 class Decoder:
@@ -62,11 +63,14 @@ class Decoder:
     def __init__(self, source: Path | int | str, name: str) -> None:
         self._source, self._name = source, name
         self._timestamps: NDArray[np.int64] | None = None
-        self._keyframes: list[_Keyframe] = []
+        self._keyframes = [_Keyframe()]
         container, stream = self._open()
         self._converter = _Converter(stream.sample_aspect_ratio)
         self._container: InputContainer | None = container
-        rate = stream.average_rate or stream.guessed_rate
+        # FFmpeg gives every raw stream an average of 25, whatever its own headers say.
+        is_raw = container.format.name in ("h264", "hevc")
+        rate = (stream.codec_context.framerate if is_raw else None) or stream.average_rate
+        rate = rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
         self.is_live = not isinstance(source, Path) and not container.duration
         self.is_seekable = isinstance(source, Path) and source.is_file()
@@ -81,11 +85,10 @@ class Decoder:
         self._first_pts = stream.start_time
         # AVI stores no display times, so those that FFmpeg makes up for B-frames are out of order.
         self._is_avi = container.format.name == "avi"
-        is_raw = container.format.name in ("h264", "hevc")
         self._is_timed = not (is_raw or (self._is_avi and stream.codec_context.has_b_frames))
         # Where timestamps may be missing or repeat, keyframes are found again by their place.
-        is_transport = container.format.name == "mpegts"
-        self._keeps_places = self.is_seekable and (is_transport or not self._is_timed)
+        self._is_transport = container.format.name == "mpegts"
+        self._keeps_places = self.is_seekable and (self._is_transport or not self._is_timed)
 
     def frames(self, start: int) -> Generator[VideoFrame, None, None]:
         """Frames from number `start` on, the same that reading from the beginning gives."""
@@ -93,8 +96,8 @@ class Decoder:
         if may_seek and (yield from self._seek(start)):
             return
         passed = bisect_right(self._keyframes, start, key=lambda keyframe: keyframe.number)
-        if not (passed and (yield from self._in_order(start, self._keyframes[passed - 1]))):
-            yield from self._in_order(start)
+        if not (yield from self._in_order(start, self._keyframes[passed - 1])):
+            yield from self._in_order(start, _Keyframe())
 
     def seconds(self, frame: VideoFrame) -> float | None:
         """The time of `frame` since the first one; None in a stream without timestamps."""
@@ -184,15 +187,13 @@ class Decoder:
         if place is not None:
             places[packet.pts] = place
 
-    def _in_order(
-        self, start: int, keyframe: _Keyframe | None = None
-    ) -> Generator[VideoFrame, None, bool]:
-        """Count frames from the beginning, or from `keyframe`. False if that is not found again."""
+    def _in_order(self, start: int, keyframe: _Keyframe) -> Generator[VideoFrame, None, bool]:
+        """As `_seek`, by counting frames from `keyframe`."""
         container, self._container = self._container or self._open()[0], None
         places: dict[int | None, int] = {}
         with container:
             frames = self._decode(container, places)
-            if keyframe is not None:
+            if keyframe.number:
                 stream, in_bytes = _video_stream(container), not self._is_avi
                 try:
                     container.seek(keyframe.place, stream=stream, unsupported_byte_offset=in_bytes)
@@ -200,16 +201,26 @@ class Decoder:
                 except (EOFError, StopIteration, av.FFmpegError):
                     return False
                 frames = chain([first], frames)
-            for index, frame in enumerate(frames, keyframe.number if keyframe else 0):
-                if index == 0:
-                    self._first_pts = frame.pts
-                place = places.pop(frame.pts, None)
-                known = self._keyframes[-1].number if self._keyframes else 0
-                if place is not None and frame.pts is not None and index > known:
-                    self._keyframes.append(_Keyframe(index, place, frame.pts))
-                if index >= start:
-                    yield frame
+            yield from islice(
+                self._counted(frames, places, keyframe), start - keyframe.number, None
+            )
         return True
+
+    def _counted(
+        self, frames: Iterator[VideoFrame], places: dict[int | None, int], first: _Keyframe
+    ) -> Iterator[VideoFrame]:
+        """Note the keyframes passed, and run the clock on where a joined recording restarts it."""
+        shift, previous = first.shift, None
+        for index, frame in enumerate(frames, first.number):
+            if index == 0:
+                self._first_pts = frame.pts
+            if (pts := frame.pts) is not None:
+                if self._is_transport and previous is not None and pts < previous:
+                    shift += previous - pts + (frame.duration or 1)
+                place, previous, frame.pts = places.pop(pts, None), pts, pts + shift
+                if place is not None and index > self._keyframes[-1].number:
+                    self._keyframes.append(_Keyframe(index, place, pts, shift))
+            yield frame
 
     def _seek(self, start: int) -> Generator[VideoFrame, None, bool]:
         """Yield the frames from `start` on and return True, or yield none and return False."""

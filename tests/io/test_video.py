@@ -54,7 +54,7 @@ def test_start_and_backwards_match_reading_in_order(tmp_path, monkeypatch, name,
     path = write_video(tmp_path / name, FRAMES, codec=codec, options=options)
     in_order = list(VideoReader(path))
     assert len(in_order) == 90
-    assert np.all(np.diff([step.time for step in in_order]) > 0)
+    assert [step.time for step in in_order] == pytest.approx(np.arange(90) / 30, abs=0.001)
     for start in (1, 35, 36, 47, 89):
         [step] = VideoReader(path, start, start + 1)
         assert step[:2] == in_order[start][:2]
@@ -88,6 +88,9 @@ def test_joined_recordings_whose_clock_restarts(tmp_path):
     (tmp_path / "both.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     [frame] = read_frames(tmp_path / "both.ts", 60, 61)
     assert difference(frame, FRAMES[60]) < 5
+    reader = VideoReader(tmp_path / "both.ts")
+    assert [step.time for step in reader] == pytest.approx(np.arange(90) / 30)
+    assert [step.time for step in reader.backwards(70, 72)] == pytest.approx([71 / 30, 70 / 30])
 
 
 @pytest.mark.parametrize("name", ["a.h264", "a.avi", "joined.ts"])
