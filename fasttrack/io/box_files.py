@@ -27,6 +27,7 @@ _SYNONYMS = {
     "h": ("height", "bbheight"),
     "cx": ("xcenter", "centerx", "xcentre", "centrex", "xc"),
     "cy": ("ycenter", "centery", "ycentre", "centrey", "yc"),
+    "conf": ("confidence", "score"),
     "id": ("trackid", "trackerid", "objectid"),
     "frame": ("frameid", "frameidx", "frameindex", "frameno", "framenum", "framenumber"),
 }
@@ -217,8 +218,12 @@ def read_mot(path: str | os.PathLike[str]) -> Floats:
     named = table.has(*_MOT_COLUMNS)
     if not named and (table.has("x2") or table.has("cx")):
         raise ValueError(f"{path} needs MOT's columns frame,id,x,y,w,h, has {table.names}")
-    first = [table.names.index(name) for name in _MOT_COLUMNS] if named else list(range(6))
-    values = table.numbers(first + [column for column in range(table.width) if column not in first])
+    leading = [*_MOT_COLUMNS, "conf"] if table.has("conf") else _MOT_COLUMNS
+    first = [table.names.index(name) for name in leading] if named else list(range(6))
+    columns = first + [column for column in range(table.width) if column not in first]
+    if named and len(columns) > 6 and re.search("class|categ|label", table.names[columns[6]]):
+        raise ValueError(f"{path} needs a confidence or a flag after its boxes, has {table.names}")
+    values = table.numbers(columns)
     table.require(_is_mot_row(values), "expected a frame number from 1, a whole id and x,y,w,h")
     return values
 

@@ -132,3 +132,10 @@ def test_frame_and_visible_columns_are_heeded(saved):
     np.testing.assert_array_equal(xyxy, [[1, 2, 4, 6], [np.nan] * 4, [1, 2, 4, 6]])
     with pytest.raises(ValueError, match="line 3: expected one row for each frame"):
         read_boxes(saved(header + "1,1,2,3,4,1\n10,1,2,3,4,1\n2,1,2,3,4,1\n"))
+
+
+def test_a_class_column_is_never_read_as_mots_confidence(saved):
+    rows = read_mot(saved("frame,id,class,x,y,w,h,score\n1,2,0,10,20,30,40,0.5\n"))
+    assert rows.tolist() == [[1, 2, 10, 20, 30, 40, 0.5, 0]]
+    with pytest.raises(ValueError, match="needs a confidence"):
+        read_mot(saved("frame,id,x,y,w,h,class_id\n1,2,10,20,30,40,0\n"))
