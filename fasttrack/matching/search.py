@@ -26,7 +26,7 @@ CLOSE_SIDE = 96
 SAME_OBJECT_IOU = 0.3
 # Evidence is the logit plus a weight times (value - neutral value) for each of these. The
 # weights are rounded from a logistic fit to candidates in clips that the network never saw.
-QUALITY_WEIGHT, NEUTRAL_QUALITY = 30.0, 0.8
+QUALITY_WEIGHT, NEUTRAL_QUALITY = 35.0, 0.8
 COLOUR_WEIGHT, NEUTRAL_COLOUR = 3.0, 0.8
 
 
@@ -108,6 +108,5 @@ def look_closer(
     """The best answer of any of (K, C, 8, 8) kernels in a window centred on a box, at its scale."""
     window = window_around(xyxy[None], CLOSE_SIDE, CLOSE_SIDE)
     embedded = network.embed(image, window, (CLOSE_SIDE, CLOSE_SIDE), antialias=True)
-    count = len(kernels)
-    responses = network.respond(kernels, embedded.repeat(count, 0), window.repeat(count, 0))
+    responses = network.respond(kernels, embedded, window)
     return max((response.best() for response in responses), key=lambda found: found.logit)

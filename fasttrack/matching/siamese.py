@@ -97,7 +97,9 @@ class SiameseNetwork:
         return self.embedding(crop(frame, windows, size, antialias=antialias))[0]
 
     def respond(self, kernels: Floats32, embedded: Floats32, windows: Floats) -> list[Response]:
-        """Run the head on N windows, with one kernel for all of them or one for each."""
+        """Run the head on N kernels and N windows; a single one of either serves all N."""
+        if len(embedded) == 1:
+            embedded, windows = embedded.repeat(len(kernels), 0), windows.repeat(len(kernels), 0)
         (maps,) = self.head(kernels, embedded)
         return [Response(*pair) for pair in zip(maps, windows, strict=True)]
 
@@ -133,6 +135,14 @@ class Response:
             top, first = max(row - reach, 0), max(column - reach, 0)
             left[top : row + reach + 1, first : column + reach + 1] = -np.inf
         return found
+
+    def logit_at(self, xyxy: Floats) -> float:
+        """The highest logit of the cells around a box's centre."""
+        x1, y1, x2, y2 = xyxy.tolist()
+        rows, columns = self.logits.shape
+        column = min(max(round(((x1 + x2) / 2 - self._left) / self._cell_width), 1), columns - 2)
+        row = min(max(round(((y1 + y2) / 2 - self._top) / self._cell_height), 1), rows - 2)
+        return float(self.logits[row - 1 : row + 2, column - 1 : column + 2].max())
 
     def best_apart_from(self, xyxy: Floats, floor: float) -> Floats | None:
         """The box of the strongest cell outside a box, if its logit tops `floor`."""

@@ -12,16 +12,17 @@ from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese import moved
 
 # The filter falters when its score falls below this share of its running mean.
-FALTER_SHARE = 0.55
+FALTER_SHARE = 0.45
 SCORE_RATE = 0.1
-# The filter is steadier and the network sees changes of shape; a mix beats either alone.
-NETWORK_SHARE = 0.5
-# Once the filter has been restarted on a box from the network, it knows the outline no better.
-RESTARTED_NETWORK_SHARE = 0.8
-OFFSET_RATE = 0.5
+# The filter's mean score tells a rigid target from one that keeps changing shape.
+RIGID_SCORE, SUPPLE_SCORE = 0.75, 0.45
+# On a rigid target the filter is as exact as the network, and a mix beats either alone.
+# On a supple one the network is far better.
+RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.5, 0.95
+OFFSET_RATE = 0.6
 # The filter itself is moved only when the two persistently overlap less than this.
-DRIFT_IOU = 0.6
-DRIFT_LEARNING_RATE = 0.15
+DRIFT_IOU = 0.4
+DRIFT_LEARNING_RATE = 0.3
 
 
 class Guess(NamedTuple):
@@ -38,31 +39,40 @@ class Follower:
         self._filter = KCFTracker()
         self._filter.init(frame, xyxy)
         self._filtered, self._is_visible = xyxy, True
-        self._offset = np.zeros(4)
-        self._usual_score, self._network_share = 0.0, NETWORK_SHARE
+        self._offset, self._network_share = np.zeros(4), RIGID_NETWORK_SHARE
+        self._score = self._usual_score = RIGID_SCORE
+        self._frames = 1
+
+    @property
+    def suppleness(self) -> float:
+        """0 for a target that the filter follows with ease, up to 1 for one that it barely does."""
+        return min(max((RIGID_SCORE - self._usual_score) / (RIGID_SCORE - SUPPLE_SCORE), 0.0), 1.0)
+
+    @property
+    def score(self) -> float:
+        """The filter's own score on the last frame, in 0..1."""
+        return self._score
 
     def set_learning(self, learning: bool) -> None:
         """Let the filter adapt to the target, or freeze it."""
         self._filter.learning = learning
 
-    def distrust(self) -> None:
-        """Note that the filter no longer descends from the user's box."""
-        self._network_share = RESTARTED_NETWORK_SHARE
-
     def advance(self, frame: Array) -> Guess:
         """Move on by one frame."""
         self._filtered, score, self._is_visible = self._filter.update(frame)
         falters = not self._is_visible or score < FALTER_SHARE * self._usual_score
-        if self._filter.learning:
-            self._usual_score += SCORE_RATE * (score - self._usual_score)
+        self._score, self._frames = score, self._frames + 1
+        self._usual_score += max(SCORE_RATE, 1 / self._frames) * (score - self._usual_score)
         return Guess(self._shifted(self._network_share), falters)
 
     def blend(self, frame: Array, found: Floats) -> Floats:
         """Take in the network's box for the same object on this frame, and return the mix."""
         if not self._is_visible:
-            return self.move(frame, found, DRIFT_LEARNING_RATE, size_rate=NETWORK_SHARE)
+            return self.move(frame, found, DRIFT_LEARNING_RATE, RIGID_NETWORK_SHARE)
         seen = (found - self._filtered) / self._sides()
         self._offset = self._offset + OFFSET_RATE * (seen - self._offset)
+        extra_share = self.suppleness * (SUPPLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
+        self._network_share = RIGID_NETWORK_SHARE + extra_share
         mixed = self._shifted(self._network_share)
         if paired_iou(self._shifted(1.0), self._filtered)[0] < DRIFT_IOU:
             return self.move(frame, mixed, DRIFT_LEARNING_RATE, size_rate=1.0)

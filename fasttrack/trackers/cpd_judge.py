@@ -8,26 +8,36 @@ from typing import NamedTuple
 from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.boxes import paired_iou
 from fasttrack.matching.colours import colour_signature
-from fasttrack.matching.search import CLOSE_SIDE, Tile, evidence, look_closer, scan
+from fasttrack.matching.search import CLOSE_SIDE, NEUTRAL_COLOUR, Tile, evidence, look_closer, scan
 from fasttrack.matching.siamese import Candidate, SiameseNetwork, centre_prior, window_around
 from fasttrack.trackers.cpd_memory import Memory, RunningKernel
 from fasttrack.trackers.nano import NanoTrack
 from fasttrack.trackers.siamese import moved
 
-# NanoTrack's logit adds this weight times its excess over a neutral value to the evidence.
-NANO_WEIGHT, NEUTRAL_NANO_LOGIT = 0.5, 8.0
+SAME_PLACE_IOU = 0.4
+# A candidate one box from the expected place must be this much likelier, in log odds.
+MOTION_PENALTY = 8.0
+# Some targets never score high, so evidence counts relative to what is usual for this one.
+USUAL_WEIGHT, TYPICAL_EVIDENCE, USUAL_RATE = 0.6, 6.0, 0.25
+# A new shot brings a new viewpoint and light, so even an easy target then counts as this hard.
+EXCESS_AFTER_CUT = -3.0
+
+# Recent templates know the present look best, but confirm their own mistakes. So the first has
+# a share in each answer, overrules them above this evidence, and must give a box this logit
+# before it is learned.
+FIRST_BOX_SHARE, FIRST_EVIDENCE_SHARE = 0.5, 0.25
+FIRST_OVERRULES = -1.0
+FAMILIAR_LOGIT = -4.0
+
+# A second peak this strong, clear of a sure target, is remembered as a look-alike.
+LOOK_ALIKE_LOGIT, LOOK_ALIKE_IOU = 0.0, 0.1
 # A candidate pays for being nearer, within this cosine, to a look-alike than to the target.
 LOOK_ALIKE_WEIGHT, LOOK_ALIKE_MARGIN = 20.0, 0.05
-# Some targets never score high, so evidence counts relative to what is usual for this one.
-USUAL_WEIGHT, TYPICAL_EVIDENCE, USUAL_RATE = 0.5, 6.0, 0.25
 
-# A second peak this strong, beside a sure target, is remembered as a look-alike.
-LOOK_ALIKE_LOGIT = 0.0
-LOOK_ALIKE_IOU = 0.1
-# A candidate one box from the expected place must be this much likelier, in log odds.
-MOTION_PENALTY = 6.0
-# The two networks err independently, so their boxes are averaged.
+# Where NanoTrack agrees, the boxes are averaged and its logit's excess adds to the evidence.
 NANO_BOX_SHARE = 0.5
+NANO_WEIGHT, NEUTRAL_NANO_LOGIT = 0.5, 7.0
+NANO_DISSENT_PENALTY = 2.0
 
 _centre_prior = cache(centre_prior)
 
@@ -37,11 +47,18 @@ class Verdict(NamedTuple):
 
     Attributes:
         rival: The box of something else nearby that resembles the target.
+        is_familiar: Whether the first template, too, sees something of the target in the box.
     """
 
     xyxy: Floats
     evidence: float
     rival: Floats | None = None
+    is_familiar: bool = True
+
+
+def same_place(a: Floats, b: Floats) -> bool:
+    """Whether two boxes are answers about the same object."""
+    return bool(paired_iou(a, b)[0] >= SAME_PLACE_IOU)
 
 
 class Judge:
@@ -56,10 +73,18 @@ class Judge:
         """Look for the target around its expected box, in a window of `side` network pixels."""
         window = window_around(xyxy[None], side, side)
         embedded = self._network.embed(frame, window, (side, side))
-        (response,) = self._network.respond(self._memory.kernel, embedded, window)
-        best = response.best(_centre_prior(side, side, MOTION_PENALTY))
-        rival = response.best_apart_from(best.xyxy, LOOK_ALIKE_LOGIT)
-        return Verdict(best.xyxy, self._evidence(frame, best), rival)
+        by_first, by_recent = self._network.respond(self._memory.first_and_recent, embedded, window)
+        prior = _centre_prior(side, side, MOTION_PENALTY)
+        first, recent = by_first.best(prior), by_recent.best(prior)
+        if same_place(first.xyxy, recent.xyxy):
+            best = _mix(recent, first)
+        elif evidence(first, NEUTRAL_COLOUR) > FIRST_OVERRULES:
+            best = first
+        else:
+            best = _mix(recent, recent._replace(logit=by_first.logit_at(recent.xyxy)))
+        rival = by_recent.best_apart_from(best.xyxy, LOOK_ALIKE_LOGIT)
+        is_familiar = by_first.logit_at(best.xyxy) > FAMILIAR_LOGIT
+        return Verdict(best.xyxy, self._evidence(frame, best), rival, is_familiar)
 
     def scan(self, frame: Array, tile: Tile, count: int, floor: float) -> list[Candidate]:
         """The places in a tile that are worth verifying."""
@@ -68,8 +93,9 @@ class Judge:
     def verify(self, frame: Array, xyxy: Floats) -> Verdict:
         """Judge a place that no track leads to: centre on it, then ask each kind of memory."""
         centred = look_closer(self._network, self._memory.kernel, frame, xyxy)
-        close = look_closer(self._network, self._memory.first_and_recent(), frame, centred.xyxy)
-        target, other = self._memory.resemblance(self._network.kernel(frame, close.xyxy))
+        look = self._network.kernel(frame, centred.xyxy)
+        close = look_closer(self._network, self._memory.kernels_for(look), frame, centred.xyxy)
+        target, other = self._memory.resemblance(look)
         look_alike_term = LOOK_ALIKE_WEIGHT * min(target - other - LOOK_ALIKE_MARGIN, 0.0)
         return Verdict(close.xyxy, self._evidence(frame, close) + look_alike_term)
 
@@ -81,6 +107,10 @@ class Judge:
         if verdict.rival is not None:
             self.learn_look_alike(frame, xyxy, verdict.rival)
 
+    def expect_a_new_look(self) -> None:
+        """Lower the bar after a cut, until the target's templates are fresh again."""
+        self._usual_excess = min(self._usual_excess, EXCESS_AFTER_CUT)
+
     def learn_look_alike(self, frame: Array, xyxy: Floats, rival: Floats) -> None:
         """Remember the object in `rival`, unless it is a part of the target in `xyxy`."""
         if paired_iou(xyxy, rival)[0] < LOOK_ALIKE_IOU:
@@ -91,8 +121,16 @@ class Judge:
         return evidence(found, colour_match) - USUAL_WEIGHT * self._usual_excess
 
 
+def _mix(recent: Candidate, first: Candidate) -> Candidate:
+    return Candidate(
+        recent.xyxy + FIRST_BOX_SHARE * (first.xyxy - recent.xyxy),
+        recent.logit + FIRST_EVIDENCE_SHARE * (first.logit - recent.logit),
+        recent.quality + FIRST_EVIDENCE_SHARE * (first.quality - recent.quality),
+    )
+
+
 class NanoJudge(Judge):
-    """Lets NanoTrack find the object, and adds its opinion to the shipped network's."""
+    """Lets NanoTrack find the object, and joins its opinion to the shipped network's."""
 
     def __init__(
         self, network: SiameseNetwork, nano: NanoTrack, frame: Array, xyxy: Floats
@@ -101,20 +139,28 @@ class NanoJudge(Judge):
         self._nano, self._nano_kernel = nano, RunningKernel(nano.kernel(frame, xyxy))
 
     def check(self, frame: Array, xyxy: Floats, side: int) -> Verdict:
+        # NanoTrack's own window is wide, so the shipped network only needs to look closely.
         found, logit, _ = self._nano.locate(frame, self._nano_kernel.blend, xyxy)
-        own = super().check(frame, moved(xyxy, found, 0.5, frame.shape), CLOSE_SIDE)
-        return self._joined(own, found, logit)
+        here = _joined(super().check(frame, xyxy, CLOSE_SIDE), found, logit)
+        if same_place(here.xyxy, found):
+            return here
+        there = super().check(frame, moved(xyxy, found, NANO_BOX_SHARE, frame.shape), CLOSE_SIDE)
+        return max(here, _joined(there, found, logit), key=lambda verdict: verdict.evidence)
 
     def verify(self, frame: Array, xyxy: Floats) -> Verdict:
         own = super().verify(frame, xyxy)
         found, logit, _ = self._nano.locate(frame, self._nano_kernel.blend, own.xyxy)
-        return self._joined(own, found, logit)
+        return _joined(own, found, logit)
 
     def learn(self, frame: Array, xyxy: Floats, verdict: Verdict) -> None:
         self._nano_kernel.learn(self._nano.kernel(frame, xyxy))
         super().learn(frame, xyxy, verdict)
 
-    @staticmethod
-    def _joined(own: Verdict, found: Floats, logit: float) -> Verdict:
-        joint = own.evidence + NANO_WEIGHT * (logit - NEUTRAL_NANO_LOGIT)
-        return Verdict(own.xyxy + NANO_BOX_SHARE * (found - own.xyxy), joint, own.rival)
+
+def _joined(own: Verdict, nano_xyxy: Floats, nano_logit: float) -> Verdict:
+    if not same_place(own.xyxy, nano_xyxy):
+        return own._replace(evidence=own.evidence - NANO_DISSENT_PENALTY)
+    return own._replace(
+        xyxy=own.xyxy + NANO_BOX_SHARE * (nano_xyxy - own.xyxy),
+        evidence=own.evidence + NANO_WEIGHT * (nano_logit - NEUTRAL_NANO_LOGIT),
+    )

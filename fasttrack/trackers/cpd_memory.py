@@ -9,7 +9,7 @@ from fasttrack.matching.siamese import KERNEL_CELLS
 
 # The first template is the only one known to be right, so it keeps this share of the kernel.
 FIRST_SHARE = 0.3
-RECENT_RATE = 0.35
+RECENT_RATE = 0.4
 MAX_LOOKS = 8
 MAX_LOOK_ALIKES = 8
 # A look that has at least this cosine with a stored one adds nothing.
@@ -37,18 +37,22 @@ class Memory:
 
     def __init__(self, kernel: Floats32, colours: Floats) -> None:
         self.kernel, self._running = kernel, RunningKernel(kernel)
+        self.first_and_recent = kernel.repeat(2, axis=0)
         self._recent_colours = colours
         self._looks, self._colours = [kernel], [colours]
         self._look_alikes: list[Floats32] = []
 
-    def first_and_recent(self) -> Floats32:
-        """Two kernels: a target that returns may look as it did at first, or as it did last."""
-        return np.concatenate([self._running.first, _unit_cells(self._running.recent)])
+    def kernels_for(self, look: Floats32) -> Floats32:
+        """A target that returns may look as it did last, or as in the nearest stored template."""
+        nearest = max(self._looks, key=lambda stored: _cosine(look, stored))
+        return np.concatenate([self.first_and_recent[1:], nearest])
 
     def learn(self, kernel: Floats32, colours: Floats) -> None:
         """Take in a template that surely shows the target."""
         self._running.learn(kernel)
         self.kernel, self._recent_colours = _unit_cells(self._running.blend), colours
+        recent = _unit_cells(self._running.recent)
+        self.first_and_recent = np.concatenate([self._running.first, recent])
         cosines = [_cosine(kernel, look) for look in self._looks]
         if max(cosines) >= SAME_LOOK:
             return

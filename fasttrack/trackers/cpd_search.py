@@ -22,7 +22,7 @@ CENTRAL_ODDS = 0.6
 # Below this side, in the frame's pixels, a search finds noise and takes very long.
 SMALLEST_SIDE = 8.0
 # The network's input pixels that one frame may spend: about 10 ms at most, and 1 ms on average.
-MOST_PIXELS = 200_000
+MOST_PIXELS = 170_000
 USUAL_PIXELS = 25_000
 # After a cut the allowance starts at the most, and falls by this factor with each frame.
 BURST_DECAY = 0.8

@@ -38,6 +38,8 @@ _WINDOW = WINDOW_WEIGHT * np.outer(np.hanning(CELLS), np.hanning(CELLS)).ravel()
 class NanoTrack:
     """The two networks, and the choice of one box from their maps."""
 
+    score_after_cut = 0.92
+
     def __init__(self, threads: int | None = None) -> None:
         backbone = find_model("nanotrack_v3_backbone")
         self._exemplar = Network(backbone, threads, [(1, 3, EXEMPLAR_SIDE, EXEMPLAR_SIDE)])
@@ -79,7 +81,7 @@ class NanoTrack:
         score = sigmoid((logit - PRESENT_LOGIT) / LOGIT_SPREAD)
         if logit < PRESENT_LOGIT:
             return target.lost(score)
-        return Target(moved(target.xyxy, found, size_rate, frame.shape), target.template, score)
+        return target.seen(moved(target.xyxy, found, size_rate, frame.shape), score)
 
 
 class NanoTracker(SiameseTracker):

@@ -36,6 +36,8 @@ _PRIOR = centre_prior(SEARCH_SIDE, SEARCH_SIDE, MOTION_PENALTY)
 class HeadSearch:
     """One window for each target, from which the network's head reads the box."""
 
+    score_after_cut = 0.92
+
     def __init__(self, network: SiameseNetwork) -> None:
         self._network = network
 
@@ -66,7 +68,7 @@ class HeadSearch:
             SIZE_RATE * found.quality,
             frame.shape,
         )
-        return Target(xyxy, target.template, score)
+        return target.seen(xyxy, score)
 
 
 def _method(model: str | os.PathLike[str] | None, head: bool, threads: int | None) -> Method:

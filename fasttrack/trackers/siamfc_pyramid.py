@@ -27,10 +27,14 @@ WINDOW_WEIGHT = 0.176
 UPSAMPLING = 16
 # The paper never reports loss. Here a peak under this share of the exemplar's own response does.
 PRESENT_SHARE = 0.37
+# AlexNet's cells are not unit vectors and its peaks vary more, so little counts as loss.
+ALEXNET_PRESENT_SHARE = 0.1
 
 
 class PyramidSearch:
     """Works with the shipped embedding and with a converted AlexNet."""
+
+    score_after_cut = 0.5
 
     def __init__(self, embedding: Network) -> None:
         found = embedding.metadata.get("format")
@@ -78,14 +82,14 @@ class PyramidSearch:
         blended = (1 - WINDOW_WEIGHT) * response / (response.sum() + 1e-12) + WINDOW_WEIGHT * window
         row, column = divmod(int(blended.argmax()), len(enlarge))
         score = min(max(float(fine[level, row, column]), 0.0), 1.0)
-        if score < PRESENT_SHARE:
+        if score < (ALEXNET_PRESENT_SHARE if self._is_alexnet else PRESENT_SHARE):
             return target.lost(score)
         cells = (np.array([column, row]) - (len(enlarge) - 1) / 2) / UPSAMPLING
         shift = cells * STRIDE * (windows[level, 2:] - windows[level, :2]) / self._search_side
         centre = (target.xyxy[:2] + target.xyxy[2:]) / 2 + shift
         half = SCALES[level] * (target.xyxy[2:] - target.xyxy[:2]) / 2
         found = np.concatenate([centre - half, centre + half])
-        return Target(moved(target.xyxy, found, SCALE_RATE, frame.shape), target.template, score)
+        return target.seen(moved(target.xyxy, found, SCALE_RATE, frame.shape), score)
 
 
 def cross_correlation(kernel: Floats32, embedded: Floats32) -> Floats32:

@@ -20,7 +20,6 @@ from fasttrack.matching.siamese import (
 from fasttrack.training import backbones
 from fasttrack.training.box_errors import box_errors
 from fasttrack.training.export import export_onnx
-from fasttrack.training.sightings import read_sightings
 from fasttrack.training.loop import Metrics, TrainingRun, fit, print_report
 from fasttrack.training.pairs import PictureBank
 from fasttrack.training.siamfc_cutouts import make_cutouts
@@ -38,6 +37,7 @@ from fasttrack.training.siamfc_pairs import (
     Pairs,
     PairSampler,
 )
+from fasttrack.training.sightings import read_sightings
 
 # The pretrained layers learn more slowly, so that they forget less of ImageNet.
 BACKBONE_RATE_FACTOR = 0.15

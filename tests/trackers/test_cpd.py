@@ -1,0 +1,145 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fasttrack as ft
+from fasttrack.matching.siamese import SiameseNetwork
+from fasttrack.trackers import cpd_memory, cpd_search
+from fasttrack.trackers.cpd_memory import Memory
+from tests.scenes import Scene, paste, resize, sprite, texture
+
+SCENE = Scene(frames=14, size=(480, 270), side=48)
+FAR_BOX = np.array([20.0, 190, 68, 238])
+
+
+@pytest.fixture(params=["siamfc", "nano"])
+def tracker(request):
+    if request.param == "nano":
+        request.getfixturevalue("shared")
+    started = ft.CPDTracker(local=request.param)
+    started.init(SCENE[0], SCENE.boxes[0, 0])
+    for frame in list(SCENE)[1:]:
+        assert started.update(frame).visible
+    return started
+
+
+@pytest.fixture
+def pixels_read(monkeypatch):
+    """The number of pixels in each input of the embedding."""
+    counts, embed = [], SiameseNetwork.embed
+
+    def counting(self, frame, windows, size, antialias=False):
+        counts.append(len(windows) * size[0] * size[1])
+        return embed(self, frame, windows, size, antialias)
+
+    monkeypatch.setattr(SiameseNetwork, "embed", counting)
+    return counts
+
+
+def after(tracker, frame, count):
+    return [tracker.update(frame) for _ in range(count)][-1]
+
+
+def with_target(background, box=FAR_BOX):
+    return paste(background.copy(), SCENE.sprites[0], box)
+
+
+def test_a_target_that_leaves_is_found_where_it_returns(tracker):
+    assert not after(tracker, SCENE.background, 8).visible
+    found = after(tracker, with_target(SCENE.background), 25)
+    assert found.visible
+    assert found.score > 0.5
+    assert ft.box_iou(found.xyxy, FAR_BOX).item() > 0.7
+
+
+@pytest.mark.parametrize("side", [32, 48, 90])
+def test_a_target_is_found_after_a_cut_at_another_scale(tracker, side):
+    box = np.array([330, 30, 330 + side, 30 + side])
+    found = after(tracker, with_target(texture(480, 270, seed=5, contrast=0.6), box), 8)
+    assert found.visible
+    assert ft.box_iou(found.xyxy, box).item() > 0.65
+
+
+def test_other_objects_are_not_taken_for_the_target(tracker):
+    others = paste(SCENE.background.copy(), sprite(3), SCENE.boxes[-1, 0])
+    paste(others, sprite(4), FAR_BOX)
+    tracks = [tracker.update(others) for _ in range(20)]
+    assert not any(track.visible or track.score >= 0.5 for track in tracks)
+
+
+def test_nothing_is_learned_while_the_target_is_away(tracker):
+    before = tracker._pursuit._judge._memory.kernel.copy()
+    after(tracker, SCENE.background, 10)
+    np.testing.assert_array_equal(tracker._pursuit._judge._memory.kernel, before)
+
+
+def test_a_search_resumes_from_a_pickle_and_survives_a_change_of_size(tracker):
+    after(tracker, SCENE.background, 6)
+    twin = pickle.loads(pickle.dumps(tracker))
+    frame = resize(with_target(SCENE.background), 960, 540)
+    found = after(tracker, frame, 20)
+    np.testing.assert_array_equal(after(twin, frame, 20).xyxy, found.xyxy)
+    assert ft.box_iou(found.xyxy, 2 * FAR_BOX).item() > 0.7
+
+
+def test_a_tiny_target_in_a_large_frame_is_searched_for_a_little_each_frame(pixels_read):
+    tracker, empty = ft.CPDTracker(), np.zeros((2160, 3840, 3), np.uint8)
+    tracker.init(paste(empty + 90, sprite(), (900, 900, 912, 912)), (900, 900, 912, 912))
+    for _ in range(6):
+        pixels_read.clear()
+        assert not tracker.update(empty).visible
+        assert 0 < sum(pixels_read) < 1.4 * cpd_search.MOST_PIXELS
+
+
+def test_the_network_rests_on_most_frames(pixels_read):
+    tracker = ft.CPDTracker()
+    tracker.init(SCENE[0], SCENE.boxes[0, 0])
+    for frame in list(SCENE)[1:]:
+        tracker.update(frame)
+    assert 1 <= len(pixels_read) <= len(SCENE) // 4
+
+
+def test_memory_keeps_the_first_look_and_a_fixed_number_of_others():
+    kernels = np.random.default_rng(0).normal(size=(40, 1, 96, 8, 8)).astype(np.float32)
+    kernels /= np.linalg.norm(kernels, axis=2, keepdims=True)
+    memory = Memory(kernels[0], np.ones(1))
+    for look, look_alike in zip(kernels[1:20], kernels[20:], strict=False):
+        memory.learn(look, np.ones(1))
+        memory.learn_look_alike(look_alike)
+    assert len(memory._looks) == cpd_memory.MAX_LOOKS
+    assert len(memory._look_alikes) == cpd_memory.MAX_LOOK_ALIKES
+    assert memory.resemblance(kernels[0]) == pytest.approx((1, 0), abs=0.1)
+    assert memory.resemblance(kernels[38]) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_an_unknown_local_tracker_is_refused():
+    with pytest.raises(ValueError, match="'kcf'; choose from siamfc, nano, cpdnet"):
+        ft.CPDTracker(local="kcf")
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_30000_frames():
+    lap = Scene(frames=201, side=48, speed=2)
+    frames = [*lap, *[lap.background] * 9, *[with_target(lap.background)] * 40]
+    tracker = ft.CPDTracker()
+    tracker.init(frames[0], lap.boxes[0, 0])
+    held = []
+    tracemalloc.start()
+    try:
+        for _ in range(30_000 // len(frames)):
+            visible = sum(tracker.update(frame).visible for frame in frames)
+            held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert visible > 200
+    assert max(held[-20:]) < max(held[:20]) + 200_000
+
+
+def test_the_score_falls_between_checks_when_the_picture_degrades():
+    tracker = ft.CPDTracker()
+    tracker.init(SCENE[0], SCENE.boxes[0, 0])
+    clear = after(tracker, SCENE[0], 4)
+    blurred = tracker.update(resize(resize(SCENE[0], 120, 68), 480, 270))
+    assert 0.5 < blurred.score < clear.score
