@@ -17,7 +17,6 @@ from tests.scenes import Scene
 # Each clip is played from these frames, forwards and backwards in turn: where the keyframes
 # happen to fall moves AP50 by more than the margins between methods.
 STARTS = (0, 3, 8, 12)
-FIXED_CURVE = (10, 12, 15, 20)
 
 
 @pytest.fixture(scope="module", params=["yolox-nano", "detr"])
@@ -108,16 +107,22 @@ def test_one_frame_in_six(compare, detector, takes, offline):
     replay.record(compare, f"{detector[0]}, {'offline' if offline else 'online'}, 1 in 6", accuracy)
 
 
-def test_schedulers(compare, detector, takes):
+@pytest.mark.parametrize(
+    ("intervals", "curve"),
+    [({"heuristic": 7, "rl": 7}, (5, 6, 7)), ({"heuristic": 16, "rl": 18}, (10, 12, 15, 20))],
+    ids=["default", "sparse"],
+)
+def test_schedulers(compare, detector, takes, intervals, curve):
     """Each run is set against the fixed schedule with as many calls on the same clip."""
-    curves = np.array([scores(takes, Replay(interval=i)).mean(axis=0) for i in FIXED_CURVE]).T
-    for scheduler, interval in (("heuristic", 16), ("rl", 18)):
+    curves = np.array([scores(takes, Replay(interval=i)).mean(axis=0) for i in curve]).T
+    for scheduler, interval in intervals.items():
         replay = Replay(scheduler=scheduler, interval=interval)
         table = scores(takes, replay)
         gaps = np.reshape(replay.gaps, table.shape).T
-        fixed = np.array([np.interp(g, FIXED_CURVE, c) for g, c in zip(gaps, curves, strict=True)])
-        accuracy = f"AP50 {spread(table)} / {fixed.mean():.3f} fixed, 1 in {gaps.mean():.1f}"
-        replay.record(compare, f"{detector[0]}, {scheduler} scheduler", accuracy)
+        fixed = np.array([np.interp(g, curve, c) for g, c in zip(gaps, curves, strict=True)])
+        by_clip = ", ".join(f"{gain:+.3f}" for gain in (table.T - fixed).mean(axis=1))
+        accuracy = f"AP50 {spread(table)} / {fixed.mean():.3f} fixed (by clip {by_clip})"
+        replay.record(compare, f"{detector[0]}, {scheduler}, 1 in {gaps.mean():.1f}", accuracy)
 
 
 def test_oracle(compare, detector, takes):

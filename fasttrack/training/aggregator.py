@@ -18,12 +18,13 @@ from fasttrack.evaluation.footage import Take
 from fasttrack.evaluation.metrics.detection import MATCH_IOU
 from fasttrack.keyframes.aggregators import RuleAggregator
 from fasttrack.keyframes.association import assign
-from fasttrack.keyframes.lstm import EVIDENCE, evidence
+from fasttrack.keyframes.lstm import evidence
 from fasttrack.keyframes.objects import LSTM_CHANNELS, Estimate, Objects
-from fasttrack.training.aggregator_network import BottleneckLstm, Correction
+from fasttrack.training.aggregator_network import BottleneckLstm, Correction, columns_of
 from fasttrack.training.loop import TrainingRun, fit, print_report
 from fasttrack.training.takes import TakeSampler
 
+# Intervals to record at; the usual ones come twice.
 INTERVALS = (1, 1, 2, 3, 4, 5, 6, 7, 7, 10, 15, 15, 25)
 EXCERPT_FRAMES = 100
 PERTURBED_SHARE = 0.5
@@ -33,15 +34,21 @@ CONFIDENCES = (0.1, 0.1, 0.25, 0.4)
 TARGET_IOU = 0.3
 # The confidence's target climbs from 0 to 1 between these IoUs, around the 0.5 that is scored.
 CORRECT_IOU = (0.4, 0.6)
+# A step reads this many objects for this many frames, which spans a few keyframes.
 STREAMS, UNROLLED_FRAMES = 256, 24
+# A row weighs 1 in an excerpt of the usual size, and more in a smaller one.
 USUAL_ROWS, MAX_ROW_WEIGHT = 1000, 2.0
 # Holds each excerpt's calibration near the identity, and so the result near the detector's scale.
 CALIBRATION_PENALTY = 0.001
+# Calibrations must settle before the network does, or it takes on their job.
 CALIBRATION_RATE_FACTOR = 5.0
 # Holds the confidence near the rule's. Left free, it fits the few clips and loses on others.
 CHANGE_PENALTY = 0.03
 # Past this many logits the penalty grows only linearly, so a clear case can still move far.
 SMALL_CHANGE = 0.5
+# Confidences are centred on boxes that little else covers, around where thresholds are set.
+LONE_COVER, USUAL_THRESHOLD_REACH = 0.1, 0.2
+# Makes the box's loss about as large as the confidence's.
 BOX_WEIGHT = 8.0
 # Box errors below this share of the size are mostly the labels' own noise.
 BOX_NOISE = 0.1
@@ -154,14 +161,14 @@ class _Streams(nn.Module):
     def forward(self, progress: Tensor) -> dict[str, Tensor]:
         steps = torch.arange(UNROLLED_FRAMES, device=self.places.device)
         rows = (self.places + steps[:, None]) % len(self.evidence)
-        facts = self.evidence[rows]
-        correction, memory = self.network.unroll(facts, self.memory, self.is_new[rows][:, :, None])
-        self.places, self.memory = rows[-1] + 1, memory.detach()
-        log_scale, offset = self.calibration[self.excerpt[rows.flatten()]].split(1, dim=1)
+        is_new = self.is_new[rows][:, :, None]
+        correction, memory = self.network.unroll(self.evidence[rows], self.memory, is_new)
+        self.places, self.memory, rows = rows[-1] + 1, memory.detach(), rows.flatten()
+        log_scale, offset = self.calibration[self.excerpt[rows]].split(1, dim=1)
         correction = correction._replace(
             confidence=correction.confidence * log_scale.exp() + offset
         )
-        parts = losses(correction, facts.flatten(0, 1), self.target[rows.flatten()])
+        parts = losses(correction, self.evidence[rows], self.target[rows])
         penalty = CALIBRATION_PENALTY * (4 * log_scale.square() + offset.square()).mean()
         change = correction.change
         penalty += CHANGE_PENALTY * functional.smooth_l1_loss(change, change * 0, beta=SMALL_CHANGE)
@@ -170,7 +177,7 @@ class _Streams(nn.Module):
 
 def losses(correction: Correction, facts: Tensor, target: Tensor) -> dict[str, Tensor]:
     """Smooth-L1 on the box, and cross-entropies on the confidence and the class."""
-    columns = dict(zip(EVIDENCE, facts.split(list(EVIDENCE.values()), dim=1), strict=True))
+    columns = columns_of(facts)
     true_xyxy, is_real, counts, lead = target.split([4, 1, 1, 1], dim=1)
     xyxy = torch.minimum(correction.xyxy.clamp(min=0), columns["frame_size"].repeat(1, 2))
     true_size = (true_xyxy[:, 2:] - true_xyxy[:, :2]).clamp(min=1)
@@ -198,4 +205,20 @@ def train_aggregator(
     device = run.start()
     streams = _Streams(recording, device).to(device)
     fit(streams, streams, run, rate_factors={"calibration": CALIBRATION_RATE_FACTOR}, report=report)
+    _centre(streams.network, streams.evidence[streams.is_new])
     return streams.network
+
+
+@torch.no_grad()
+def _centre(network: BottleneckLstm, first_rows: Tensor) -> None:
+    """Shift all confidence logits so that a new, lone object typically keeps its detector's.
+
+    No ranking changes, and a user's threshold then means what it means for the detector.
+    """
+    facts = columns_of(first_rows)
+    is_plain = (facts["last_confidence"] - 0.5).abs() < USUAL_THRESHOLD_REACH
+    plain = first_rows[(is_plain & (facts["stronger_cover"] < LONE_COVER))[:, 0]]
+    if len(plain):
+        memory = plain.new_zeros(len(plain), 2 * LSTM_CHANNELS)
+        correction, _ = network.unroll(plain[None], memory, memory[None, :, :1])
+        network.shift_confidence(-correction.change.median())

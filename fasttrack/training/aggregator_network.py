@@ -86,6 +86,10 @@ class BottleneckLstm(nn.Module):
             outputs.append(h)
         return self._correct(view, x, torch.cat(outputs)), torch.cat([h, m], dim=1)
 
+    def shift_confidence(self, logits: Tensor) -> None:
+        """Add to every confidence logit from now on."""
+        self.heads.bias.data[4 * OFFSETS] += logits
+
     def export(self, path: Path) -> Path:
         """Write the file that ``VideoDetector(aggregator=path)`` runs."""
         inputs = {
@@ -128,7 +132,7 @@ class _View(NamedTuple):
 
     @classmethod
     def of(cls, evidence: Tensor) -> _View:
-        e = dict(zip(EVIDENCE, evidence.split(list(EVIDENCE.values()), dim=1), strict=True))
+        e = columns_of(evidence)
         centre, size = e["box"].split(2, dim=1)
         margin = _edge_margin(centre, size, e["frame_size"])
         offsets = (_offsets(e, centre, size) / size.repeat(1, 2 * OFFSETS)).clamp(-1, 1)
@@ -157,6 +161,11 @@ class _View(NamedTuple):
             logits[:, :1],
             -rivalry.log(),
         )
+
+
+def columns_of(evidence: Tensor) -> dict[str, Tensor]:
+    """(N, F) evidence as (N, width) columns by name."""
+    return dict(zip(EVIDENCE, evidence.split(list(EVIDENCE.values()), dim=1), strict=True))
 
 
 def _capped(e: dict[str, Tensor], caps: dict[str, float]) -> Tensor:

@@ -47,3 +47,11 @@ def test_the_lstm_is_steady_over_a_long_still_video():
     found = results(video, [FRAMES[0]] * 300)
     assert all(len(each) == 1 and each.confidence[0] < 0.9 for each in found)
     np.testing.assert_allclose(found[-1].xyxy[0], BOXES[0, 0], atol=2)
+
+
+@pytest.mark.parametrize("confidence", [0.45, 0.6, 0.9])
+def test_the_lstm_leaves_a_well_tracked_object_about_its_detectors_confidence(confidence):
+    video = pipeline(FRAMES, BOXES, aggregator="lstm")
+    video.detector.confidence = confidence
+    for found in results(video, FRAMES):
+        np.testing.assert_allclose(found.confidence, [confidence] * 3, atol=0.08)
