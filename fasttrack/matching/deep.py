@@ -15,7 +15,7 @@ from fasttrack.matching.colours import colour_signature
 from fasttrack.matching.search import Tiling, evidence, look_closer, scan, strongest
 from fasttrack.matching.siamese import TARGET_SIDE, Candidate, SiameseNetwork, sigmoid
 
-# Tuned on pairs cut from training clips that the network had not seen.
+# A second look may change the order, so a few more places get one than were asked for.
 SPARE_CANDIDATES = 3
 # Each match costs a second look, of half a millisecond.
 MOST_MATCHES = 1000

@@ -19,8 +19,10 @@ RIGID_SCORE, SUPPLE_SCORE = 0.75, 0.45
 # On a rigid target the filter is as exact as the network, and a mix beats either alone.
 # On a supple one the network is far better.
 RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.5, 0.95
+# How far the offset moves towards each check's.
 OFFSET_RATE = 0.6
-# The filter itself is moved only when the two persistently overlap less than this.
+# The filter itself is moved only when the two persistently overlap less than this: left alone,
+# it tracks better.
 DRIFT_IOU = 0.4
 DRIFT_LEARNING_RATE = 0.3
 

@@ -20,7 +20,7 @@ MOTION_PENALTY = 8.0
 # Some targets never score high, so evidence counts relative to what is usual for this one.
 USUAL_WEIGHT, TYPICAL_EVIDENCE, USUAL_RATE = 0.6, 6.0, 0.25
 # A new shot brings a new viewpoint and light, so even an easy target then counts as this hard.
-EXCESS_AFTER_CUT = -3.0
+EXCESS_AFTER_CUT = -1.5
 
 # Recent templates know the present look best, but confirm their own mistakes. So the first has
 # a share in each answer, overrules them above this evidence, and must give a box this logit
@@ -34,9 +34,9 @@ LOOK_ALIKE_LOGIT, LOOK_ALIKE_IOU = 0.0, 0.1
 # A candidate pays for being nearer, within this cosine, to a look-alike than to the target.
 LOOK_ALIKE_WEIGHT, LOOK_ALIKE_MARGIN = 20.0, 0.05
 
-# Where NanoTrack agrees, the boxes are averaged and its logit's excess adds to the evidence.
-NANO_BOX_SHARE = 0.5
-NANO_WEIGHT, NEUTRAL_NANO_LOGIT = 0.5, 7.0
+# Where NanoTrack agrees, the boxes are mixed and its logit's excess adds to the evidence.
+NANO_BOX_SHARE = 0.35
+NANO_WEIGHT, NEUTRAL_NANO_LOGIT = 0.3, 7.0
 NANO_DISSENT_PENALTY = 2.0
 
 _centre_prior = cache(centre_prior)

@@ -9,7 +9,9 @@ from fasttrack.matching.siamese import KERNEL_CELLS
 
 # The first template is the only one known to be right, so it keeps this share of the kernel.
 FIRST_SHARE = 0.3
+# The running mean forgets a look within about five templates.
 RECENT_RATE = 0.4
+# Enough for the sides of one object, and they bound the memory.
 MAX_LOOKS = 8
 MAX_LOOK_ALIKES = 8
 # A look that has at least this cosine with a stored one adds nothing.

@@ -16,12 +16,12 @@ from fasttrack.trackers.cpd_search import Search
 # All constants here were tuned on training clips, with cuts, exits and occlusions spliced in.
 TO_KEEP = -6.0
 TO_LEARN_FILTER = -5.0
-TO_KEEP_FALTERING = -2.5
+TO_KEEP_IN_DOUBT = -2.5
 TO_BE_SURE = -1.0
 TO_RESUME_NEARBY = -1.0
 TO_RESUME_ANYWHERE = 1.0
 # On probation, another place must beat the followed one by this much.
-TO_SWITCH = 2.5
+TO_SWITCH = 3.0
 # Evidence this far from `TO_BE_SURE` is a clear answer.
 EVIDENCE_SPREAD = 3.0
 
@@ -40,7 +40,7 @@ PROBATION_FRAMES = 10
 CHECK_SIDE, WIDE_SIDE = 96, 176
 # How much the filter learns, and how much of the network's size it adopts, when it is moved.
 NEARBY_LEARNING_RATE, NEARBY_SIZE_RATE = 0.1, 0.3
-FAR_LEARNING_RATE, FAR_SIZE_RATE = 0.5, 1.0
+FAR_LEARNING_RATE, FAR_SIZE_RATE = 0.3, 1.0
 
 
 class Pursuit:
@@ -54,6 +54,8 @@ class Pursuit:
         self._search: Search | None = None
         self._until_check, self._until_template, self._probation = UNSURE_INTERVAL, 0, 0
         self._is_lost, self._lost_frames = False, 0
+        # False from a cut or a far jump until the box has earned a template.
+        self._is_confirmed = True
 
     def update(self, frame: Array) -> Track:
         """Find the target on the next frame. The score is 0.5 or more while it is visible."""
@@ -90,7 +92,7 @@ class Pursuit:
             return
         verdict = self._judge.check(frame, xyxy, WIDE_SIDE if falters or is_cut else CHECK_SIDE)
         self._evidence = verdict.evidence
-        needed = TO_KEEP_FALTERING if falters else TO_KEEP
+        needed = TO_KEEP if self._is_confirmed and not falters else TO_KEEP_IN_DOUBT
         if is_cut:  # It may be only a flash or a jolt.
             needed = TO_RESUME_NEARBY if same_place(verdict.xyxy, xyxy) else TO_RESUME_ANYWHERE
         self._follower.set_learning(verdict.evidence >= max(needed, TO_LEARN_FILTER))
@@ -98,7 +100,7 @@ class Pursuit:
             self._is_lost, self._lost_frames, self._probation, self._search = True, 0, 0, None
             return
         if is_cut and falters:
-            self._probation = PROBATION_FRAMES
+            self._probation, self._is_confirmed = PROBATION_FRAMES, False
         self._accept(frame, xyxy, verdict, is_shaken=falters or is_cut)
 
     def _accept(self, frame: Array, xyxy: Floats, verdict: Verdict, is_shaken: bool) -> None:
@@ -112,7 +114,7 @@ class Pursuit:
         is_trusted = is_sure and agrees and verdict.is_familiar and not is_shaken
         if is_trusted and not self._probation and self._until_template <= 0:
             self._judge.learn(frame, xyxy, verdict)
-            self._until_template = TEMPLATE_INTERVAL
+            self._until_template, self._is_confirmed = TEMPLATE_INTERVAL, True
         saved = self._follower.suppleness * (RIGID_INTERVAL - SUPPLE_INTERVAL)
         self._until_check = round(RIGID_INTERVAL - saved) if is_sure else UNSURE_INTERVAL
 
@@ -124,7 +126,7 @@ class Pursuit:
         if falters:
             return False
         verdict = self._judge.check(frame, xyxy, CHECK_SIDE)
-        if verdict.evidence < TO_KEEP_FALTERING or not same_place(verdict.xyxy, xyxy):
+        if verdict.evidence < TO_KEEP_IN_DOUBT or not same_place(verdict.xyxy, xyxy):
             return False
         self._resume(verdict)
         self._xyxy = xyxy
@@ -158,6 +160,7 @@ class Pursuit:
     def _resume_at(self, frame: Array, verdict: Verdict, is_far: bool) -> None:
         self._resume(verdict)
         self._probation = PROBATION_FRAMES if is_far else 0
+        self._is_confirmed &= not is_far
         learning_rate = FAR_LEARNING_RATE if is_far else NEARBY_LEARNING_RATE
         size_rate = FAR_SIZE_RATE if is_far else NEARBY_SIZE_RATE
         self._xyxy = self._follower.move(frame, verdict.xyxy, learning_rate, size_rate)

@@ -21,13 +21,13 @@ SCALE_ODDS = {1.1: 1.0, 1.9: 0.2, 0.65: 0.15}
 CENTRAL_ODDS = 0.6
 # Below this side, in the frame's pixels, a search finds noise and takes very long.
 SMALLEST_SIDE = 8.0
-# The network's input pixels that one frame may spend: about 10 ms at most, and 1 ms on average.
+# The network's input pixels that one frame may spend: about 8 ms at most, and 1 ms on average.
 MOST_PIXELS = 170_000
 USUAL_PIXELS = 25_000
 # After a cut the allowance starts at the most, and falls by this factor with each frame.
-BURST_DECAY = 0.8
-CANDIDATES = 2
-CANDIDATE_LOGIT = -2.0
+BURST_DECAY = 0.92
+# Each verification costs about 1.5 ms, so only the best few places of a frame get one.
+CANDIDATES, CANDIDATE_LOGIT = 2, -0.5
 
 
 @dataclass

@@ -24,9 +24,11 @@ from fasttrack.trackers.siamfc_pyramid import PyramidSearch
 SEARCH_SIDE = 176
 # A candidate one box from the last place must be this much likelier, in log odds.
 MOTION_PENALTY = 7.0
+# The share of a change of size that is adopted, times the IoU that the network expects.
 SIZE_RATE = 0.25
 # Windows are stretched to the box, so an error of shape feeds itself unless it is pulled back.
 SHAPE_PULL = 0.4
+# The score is 0.5 at this logit, which parts changed targets from absent ones.
 PRESENT_LOGIT = -5.5
 LOGIT_SPREAD = 2.0
 

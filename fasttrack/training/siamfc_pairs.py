@@ -52,7 +52,7 @@ class Pose(NamedTuple):
     mirror: Tensor
 
     def cxcywh(self) -> Tensor:
-        """The upright box. An object's turned outline is taken to be the ellipse in its box."""
+        """The upright box: the object is taken for an ellipse, which turns inside it."""
         return torch.cat([self.centre, self.size], dim=1)
 
     def coordinates(self, side: int, bend: float = 0.0) -> Tensor:
