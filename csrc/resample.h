@@ -23,30 +23,38 @@ public:
 
     const uint8_t* row(int y) const { return frame_.data + y * frame_.row_stride; }
 
-    // Whether row y holds adjacent B, G, R bytes, and the byte after its last pixel can be read.
+    // Whether row y holds adjacent B, G, R bytes, and five bytes after its last pixel can be read.
     bool is_plain(int y) const {
         const int last_in_memory = frame_.row_stride > 0 ? frame_.height - 1 : 0;
         return frame_.type == PixelType::kUint8 && frame_.channel_stride == 1 &&
-               frame_.pixel_stride >= 3 && frame_.row_stride != 0 && y != last_in_memory;
+               frame_.pixel_stride >= 3 && labs(frame_.row_stride) >= 5 && y != last_in_memory;
     }
 
     // out[i] = the pixel at offsets[i] bytes into row y. `count` is a multiple of four.
-    // Plain loads and stores beat the gather instructions on every processor measured.
-    void gather(int y, const ptrdiff_t* __restrict offsets, int count, uint32_t* __restrict out) {
+    void gather(int y, const ptrdiff_t* offsets, int count, uint32_t* out) {
         if (y == kOutside) {
             for (int i = 0; i < count; ++i) out[i] = fill_;
-        } else if (const uint8_t* pixels = row(y); is_plain(y)) {
-            for (int i = 0; i < count; i += 4) {
-                FT_UNROLL
-                for (int k = i; k < i + 4; ++k) {
-                    uint32_t pixel = load<uint32_t>(pixels + offsets[k]);
-                    asm("" : "+r"(pixel));  // Stops the compiler from vectorising.
-                    out[k] = pixel;
-                }
-            }
+        } else if (is_plain(y)) {
+            gather_words<uint32_t>(y, offsets, count, out);
         } else {
             convert(
-                pixels, count, [offsets](int i) { return offsets[i]; }, out);
+                row(y), count, [offsets](int i) { return offsets[i]; }, out);
+        }
+    }
+
+    // The same for the raw bytes of a plain row. Scalar loads and stores are as quick on every
+    // instruction set, while the gather instructions are slow on many processors.
+    template <class Word>
+    void gather_words(int y, const ptrdiff_t* __restrict offsets, int count,
+                      uint32_t* __restrict out) const {
+        const uint8_t* pixels = row(y);
+        for (int i = 0; i < count; i += 4) {
+            FT_UNROLL
+            for (int k = i; k < i + 4; ++k) {
+                Word word = load<Word>(pixels + offsets[k]);
+                asm("" : "+r"(word));  // Stops the compiler from vectorising.
+                store(out + k * sizeof(Word) / sizeof(uint32_t), word);
+            }
         }
     }
 
@@ -142,7 +150,7 @@ FT_INLINE PixelVec blend(PixelVec a, PixelVec b, ShortVec weight) {
 class Resampler {
 public:
     static constexpr size_t scratch_size(int width) {
-        return size_t(round_up(width, 16)) * (2 * sizeof(ptrdiff_t) + 6 * sizeof(uint32_t));
+        return size_t(round_up(width, 16)) * (2 * sizeof(ptrdiff_t) + 7 * sizeof(uint32_t));
     }
 
     // With `phases` above 1, columns come sorted by their index modulo `phases`, so that sums
@@ -155,11 +163,12 @@ public:
         outside_ = weights_ + padded_;
         rows_[0] = outside_ + 2 * padded_;
         rows_[1] = rows_[0] + padded_;
-        second_taps_ = rows_[1] + padded_;
+        taps_ = rows_[1] + padded_;  // Room for two rows.
         for (int phase = 0, at = 0; phase < phases; ++phase) {
             for (int i = phase; i < width; i += phases) set_column(at++, x.tap(i), frame);
         }
         for (int at = width; at < padded_; ++at) set_column(at, x.tap(width - 1), frame);
+        has_pairs_ = any_weight_ && !any_outside_ && frame.pixel_stride == 3;
         const ptrdiff_t left = max(x.tap(0).first, 0) * frame.pixel_stride;
         const int last = x.tap(width - 1).second;
         const ptrdiff_t right = (last == kOutside ? frame.width - 1 : last) * frame.pixel_stride;
@@ -200,7 +209,7 @@ private:
         offsets_[padded_ + at] = max(tap.second, 0) * frame.pixel_stride;
         outside_[at] = tap.first == kOutside ? ~0u : 0;
         outside_[padded_ + at] = tap.second == kOutside ? ~0u : 0;
-        weights_[at] = tap.weight * 0x10001u;
+        weights_[at] = tap.first == tap.second ? 0 : tap.weight * 0x10001u;
         any_outside_ |= tap.first == kOutside || tap.second == kOutside;
         any_weight_ |= tap.weight != 0;
     }
@@ -215,12 +224,24 @@ private:
         return rows_[slot];
     }
 
+    // Where pixels are three bytes apart, one load of eight fetches both taps.
+    void blend_pairs(int y, uint32_t* out) {
+        reader_.gather_words<uint64_t>(y, offsets_, padded_, taps_);
+        for (int at = 0; at < padded_; at += kLanes) {
+            const Vec a = load(taps_ + 2 * at), b = load(taps_ + 2 * at + kLanes);
+            const PixelVec low = PixelVec(shuffle<pick_alternate, 0>(a, b));
+            const PixelVec high = PixelVec(shuffle<pick_alternate, 1>(a, b));
+            store(out + at, blend(low, low >> 24 | high << 8, load<ShortVec>(weights_ + at)));
+        }
+    }
+
     void resample_along_x(int y, uint32_t* out) {
+        if (has_pairs_ && y != kOutside && reader_.is_plain(y)) return blend_pairs(y, out);
         gather(y, 0, out);
         if (!any_weight_) return;
-        gather(y, padded_, second_taps_);
+        gather(y, padded_, taps_);
         for (int at = 0; at < padded_; at += kLanes) {
-            store(out + at, blend(load<PixelVec>(out + at), load<PixelVec>(second_taps_ + at),
+            store(out + at, blend(load<PixelVec>(out + at), load<PixelVec>(taps_ + at),
                                   load<ShortVec>(weights_ + at)));
         }
     }
@@ -239,10 +260,10 @@ private:
     const uint32_t fill_;
     const int padded_;
     ptrdiff_t* offsets_;  // The first tap of every column, then the second.
-    uint32_t *weights_, *outside_, *rows_[2], *second_taps_;
+    uint32_t *weights_, *outside_, *rows_[2], *taps_;
     ptrdiff_t span_first_, span_last_, prefetch_step_;
     int cached_[2] = {kOutside - 1, kOutside - 1}, prefetched_ = kOutside;
-    bool any_outside_ = false, any_weight_ = false;
+    bool any_outside_ = false, any_weight_ = false, has_pairs_;
 };
 
 }  // namespace

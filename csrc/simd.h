@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <utility>  // Only for integer_sequence, which generates no code.
@@ -117,6 +118,7 @@ FT_INLINE Vec shuffle(Vec a, Vec b) {
 }
 
 constexpr int pick_xor(int lane, int bits) { return lane ^ bits; }
+constexpr int pick_alternate(int lane, int first) { return 2 * lane + first; }
 constexpr int pick_zip(int lane, int half) {
     return (lane & ~3) + 2 * half + (lane & 3) / 2 + (lane & 1) * kLanes;
 }
