@@ -1,4 +1,4 @@
-"""The Python examples in the README, the docs and the docstrings run, and the links lead somewhere."""
+"""The Python examples in the docs and the docstrings run, and the links lead somewhere."""
 
 import doctest
 import importlib

@@ -75,7 +75,7 @@ def test_a_still_target_does_not_drift():
 @pytest.mark.parametrize(("width", "height"), [(96, 96), (28, 28), (60, 40)])
 def test_size_and_shape_are_followed(simd, width, height):
     halves = np.geomspace((24, 24), (width / 2, height / 2), 50)
-    boxes = np.hstack([(160, 120) - halves, (160, 120) + halves])
+    boxes = np.hstack([-halves, halves]) + np.tile((160, 120), 2)
     tracker = started(paste(BACKGROUND.copy(), sprite(), boxes[0]), boxes[0])
     for box in boxes:
         track = tracker.update(paste(BACKGROUND.copy(), sprite(), box))
