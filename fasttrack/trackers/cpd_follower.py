@@ -8,6 +8,7 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.boxes import paired_iou
+from fasttrack.trackers.cpd_shape import sides
 from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese import moved
 
@@ -71,7 +72,7 @@ class Follower:
         """Take in the network's box for the same object on this frame, and return the mix."""
         if not self._is_visible:
             return self.move(frame, found, DRIFT_LEARNING_RATE, RIGID_NETWORK_SHARE)
-        seen = (found - self._filtered) / self._sides()
+        seen = (found - self._filtered) / sides(self._filtered)
         self._offset = self._offset + OFFSET_RATE * (seen - self._offset)
         extra_share = self.suppleness * (SUPPLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
         self._network_share = RIGID_NETWORK_SHARE + extra_share
@@ -92,8 +93,4 @@ class Follower:
         self._filtered = self._filtered * factors
 
     def _shifted(self, share: float) -> Floats:
-        return self._filtered + share * self._offset * self._sides()
-
-    def _sides(self) -> Floats:
-        x1, y1, x2, y2 = self._filtered.tolist()
-        return np.array([x2 - x1, y2 - y1] * 2)
+        return self._filtered + share * self._offset * sides(self._filtered)

@@ -11,6 +11,7 @@ from fasttrack.matching.colours import colour_signature
 from fasttrack.matching.search import CLOSE_SIDE, NEUTRAL_COLOUR, Tile, evidence, look_closer, scan
 from fasttrack.matching.siamese import Candidate, SiameseNetwork, centre_prior, window_around
 from fasttrack.trackers.cpd_memory import Memory, RunningKernel
+from fasttrack.trackers.cpd_shape import Margins
 from fasttrack.trackers.nano import NanoTrack
 from fasttrack.trackers.siamese import moved
 
@@ -61,6 +62,11 @@ def same_place(a: Floats, b: Floats) -> bool:
     return bool(paired_iou(a, b)[0] >= SAME_PLACE_IOU)
 
 
+def _margins(found: Floats, drawn: Floats) -> Margins:
+    """A network that misses the target on the first frame tells nothing of how it draws it."""
+    return Margins(found if same_place(found, drawn) else drawn, drawn)
+
+
 class Judge:
     """Compares places with the memory of one target, using the shipped network."""
 
@@ -68,6 +74,7 @@ class Judge:
         self._network = network
         self._memory = Memory(network.kernel(frame, xyxy), colour_signature(frame, xyxy))
         self._usual_excess = 0.0
+        self._margins = _margins(look_closer(network, self._memory.kernel, frame, xyxy).xyxy, xyxy)
 
     def check(self, frame: Array, xyxy: Floats, side: int) -> Verdict:
         """Look for the target around its expected box, in a window of `side` network pixels."""
@@ -75,7 +82,7 @@ class Judge:
         embedded = self._network.embed(frame, window, (side, side))
         by_first, by_recent = self._network.respond(self._memory.first_and_recent, embedded, window)
         prior = _centre_prior(side, side, MOTION_PENALTY)
-        first, recent = by_first.best(prior), by_recent.best(prior)
+        first, recent = self._as_drawn(by_first.best(prior)), self._as_drawn(by_recent.best(prior))
         if same_place(first.xyxy, recent.xyxy):
             best = _mix(recent, first)
         elif evidence(first, NEUTRAL_COLOUR) > FIRST_OVERRULES:
@@ -97,7 +104,9 @@ class Judge:
         close = look_closer(self._network, self._memory.kernels_for(look), frame, centred.xyxy)
         target, other = self._memory.resemblance(look)
         look_alike_term = LOOK_ALIKE_WEIGHT * min(target - other - LOOK_ALIKE_MARGIN, 0.0)
-        return Verdict(close.xyxy, self._evidence(frame, close) + look_alike_term)
+        return Verdict(
+            self._margins.apply(close.xyxy), self._evidence(frame, close) + look_alike_term
+        )
 
     def learn(self, frame: Array, xyxy: Floats, verdict: Verdict) -> None:
         """Remember the target's look in a box that `verdict` was sure of, and its rival's."""
@@ -115,6 +124,9 @@ class Judge:
         """Remember the object in `rival`, unless it is a part of the target in `xyxy`."""
         if paired_iou(xyxy, rival)[0] < LOOK_ALIKE_IOU:
             self._memory.learn_look_alike(self._network.kernel(frame, rival))
+
+    def _as_drawn(self, found: Candidate) -> Candidate:
+        return found._replace(xyxy=self._margins.apply(found.xyxy))
 
     def _evidence(self, frame: Array, found: Candidate) -> float:
         colour_match = self._memory.colour_match(colour_signature(frame, found.xyxy))
@@ -137,10 +149,11 @@ class NanoJudge(Judge):
     ) -> None:
         super().__init__(network, frame, xyxy)
         self._nano, self._nano_kernel = nano, RunningKernel(nano.kernel(frame, xyxy))
+        self._nano_margins = _margins(nano.locate(frame, self._nano_kernel.blend, xyxy)[0], xyxy)
 
     def check(self, frame: Array, xyxy: Floats, side: int) -> Verdict:
         # NanoTrack's own window is wide, so the shipped network only needs to look closely.
-        found, logit, _ = self._nano.locate(frame, self._nano_kernel.blend, xyxy)
+        found, logit = self._locate(frame, xyxy)
         here = _joined(super().check(frame, xyxy, CLOSE_SIDE), found, logit)
         if same_place(here.xyxy, found):
             return here
@@ -149,12 +162,15 @@ class NanoJudge(Judge):
 
     def verify(self, frame: Array, xyxy: Floats) -> Verdict:
         own = super().verify(frame, xyxy)
-        found, logit, _ = self._nano.locate(frame, self._nano_kernel.blend, own.xyxy)
-        return _joined(own, found, logit)
+        return _joined(own, *self._locate(frame, own.xyxy))
 
     def learn(self, frame: Array, xyxy: Floats, verdict: Verdict) -> None:
         self._nano_kernel.learn(self._nano.kernel(frame, xyxy))
         super().learn(frame, xyxy, verdict)
+
+    def _locate(self, frame: Array, xyxy: Floats) -> tuple[Floats, float]:
+        found, logit, _ = self._nano.locate(frame, self._nano_kernel.blend, xyxy)
+        return self._nano_margins.apply(found), logit
 
 
 def _joined(own: Verdict, nano_xyxy: Floats, nano_logit: float) -> Verdict:

@@ -11,6 +11,7 @@ from fasttrack.matching.siamese import sigmoid
 from fasttrack.trackers.cpd_follower import Follower
 from fasttrack.trackers.cpd_judge import Judge, Verdict, same_place
 from fasttrack.trackers.cpd_search import Search
+from fasttrack.trackers.cpd_shape import UsualSize
 
 # The evidence needed for each step: the less ties a box to the track, the more it needs.
 # All constants here were tuned on training clips, with cuts, exits and occlusions spliced in.
@@ -49,7 +50,7 @@ class Pursuit:
     def __init__(self, judge: Judge, frame: Array, xyxy: Floats) -> None:
         self._judge, self._follower, self._cuts = judge, Follower(frame, xyxy), CutDetector()
         self._cuts.update(frame)
-        self._xyxy, self._first_size = xyxy, xyxy[2:] - xyxy[:2]
+        self._xyxy, self._size = xyxy, UsualSize(xyxy)
         self._evidence = TO_BE_SURE + EVIDENCE_SPREAD
         self._search: Search | None = None
         self._until_check, self._until_template, self._probation = UNSURE_INTERVAL, 0, 0
@@ -79,7 +80,8 @@ class Pursuit:
     def rescale(self, x_factor: float, y_factor: float) -> None:
         """The frames are now that much larger."""
         factors = np.array([x_factor, y_factor] * 2)
-        self._xyxy, self._first_size = self._xyxy * factors, self._first_size * factors[:2]
+        self._xyxy = self._xyxy * factors
+        self._size.rescale(factors[:2])
         self._follower.rescale(factors)
         self._search = None
 
@@ -114,6 +116,7 @@ class Pursuit:
         is_trusted = is_sure and agrees and verdict.is_familiar and not is_shaken
         if is_trusted and not self._probation and self._until_template <= 0:
             self._judge.learn(frame, xyxy, verdict)
+            self._size.learn(xyxy)
             self._until_template, self._is_confirmed = TEMPLATE_INTERVAL, True
         saved = self._follower.suppleness * (RIGID_INTERVAL - SUPPLE_INTERVAL)
         self._until_check = round(RIGID_INTERVAL - saved) if is_sure else UNSURE_INTERVAL
@@ -137,7 +140,8 @@ class Pursuit:
         if self._lost_frames % (NEARBY_INTERVAL if lateness < 1 else LATE_NEARBY_INTERVAL):
             return
         needed = TO_RESUME_NEARBY + lateness * (TO_RESUME_ANYWHERE - TO_RESUME_NEARBY)
-        verdict = self._judge.check(frame, self._xyxy, WIDE_SIDE)
+        expected = self._xyxy if lateness < 1 else self._size.at(self._xyxy)
+        verdict = self._judge.check(frame, expected, WIDE_SIDE)
         if verdict.evidence >= needed - EVIDENCE_SPREAD:
             verdict = self._judge.verify(frame, verdict.xyxy)
         self._evidence = verdict.evidence
@@ -146,7 +150,7 @@ class Pursuit:
 
     def _look_everywhere(self, frame: Array, is_cut: bool) -> None:
         if self._search is None:
-            self._search = Search(frame, self._xyxy, self._first_size, is_cut)
+            self._search = Search(frame, self._size.at(self._xyxy), self._size.first, is_cut)
         verdicts = self._search.advance(frame, self._judge, None if self._is_lost else self._xyxy)
         if not verdicts:
             return
@@ -163,7 +167,8 @@ class Pursuit:
         self._is_confirmed &= not is_far
         learning_rate = FAR_LEARNING_RATE if is_far else NEARBY_LEARNING_RATE
         size_rate = FAR_SIZE_RATE if is_far else NEARBY_SIZE_RATE
-        self._xyxy = self._follower.move(frame, verdict.xyxy, learning_rate, size_rate)
+        found = self._size.reshape(verdict.xyxy) if is_far else verdict.xyxy
+        self._xyxy = self._follower.move(frame, found, learning_rate, size_rate)
 
     def _resume(self, verdict: Verdict) -> None:
         self._is_lost, self._evidence = False, verdict.evidence

@@ -49,7 +49,7 @@ class Search:
     """Sweeps the central view and the whole frame, at several scales, over and over.
 
     Args:
-        xyxy: Where the target was last seen.
+        xyxy: Where the target was last seen, at its usual size.
         first_size: Its width and height on the first frame.
         after_cut: The target may be anywhere, and already in view: spend more at first.
     """
@@ -57,7 +57,7 @@ class Search:
     def __init__(self, frame: Array, xyxy: Floats, first_size: Floats, after_cut: bool) -> None:
         height, width = frame.shape[:2]
         size = xyxy[2:] - xyxy[:2]
-        # A box is least reliable just before the target is lost, so lean on the first shape.
+        # Only the first box is known to be right, so lean on its shape.
         size = np.sqrt(size * first_size * np.sqrt(size.prod() / first_size.prod()))
         size = np.maximum(size, SMALLEST_SIDE)
         self._sweeps = [

@@ -143,3 +143,22 @@ def test_the_score_falls_between_checks_when_the_picture_degrades():
     clear = after(tracker, SCENE[0], 4)
     blurred = tracker.update(resize(resize(SCENE[0], 120, 68), 480, 270))
     assert 0.5 < blurred.score < clear.score
+
+
+def test_the_score_keeps_falling_as_the_target_fades():
+    tracker = ft.CPDTracker()
+    tracker.init(SCENE[0], SCENE.boxes[0, 0])
+    scores = []
+    for share in (1, 0.5, 0.25, 0):
+        faded = share * SCENE[0] + (1 - share) * SCENE.background
+        scores.append(after(tracker, faded.astype(np.uint8), 3).score)
+    assert scores == sorted(scores, reverse=True)
+    assert scores[0] > 0.9
+    assert scores[-1] < 0.5
+
+
+@pytest.mark.parametrize("padding", [(-6, -6, 6, 6), (8, 0, 0, -8)])
+def test_a_box_stays_as_loose_or_tight_as_it_was_drawn(padding):
+    tracker, drawn = ft.CPDTracker(), SCENE.boxes[0, 0] + padding
+    tracker.init(SCENE[0], drawn)
+    assert ft.box_iou(after(tracker, SCENE[0], 60).xyxy, drawn).item() > 0.95

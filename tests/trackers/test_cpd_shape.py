@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from fasttrack.trackers.cpd_shape import Margins, UsualSize
+
+BOX = np.array([10.0, 20, 30, 100])
+
+
+def test_margins_carry_over_to_another_place_and_scale():
+    found = np.array([6.0, 22, 36, 96])
+    margins = Margins(found, BOX)
+    np.testing.assert_allclose(margins.apply(3 * found + 50), 3 * BOX + 50)
+
+
+def test_the_usual_size_ignores_a_brief_change_and_follows_a_lasting_one():
+    size, widths = UsualSize(BOX), []
+    for _ in range(40):
+        size.learn(BOX / 2)
+        widths.append(np.ptp(size.at(BOX)[::2]))
+    assert widths[0] > 17
+    assert widths[-1] == pytest.approx(10, abs=0.1)
+    np.testing.assert_array_equal(size.first, (20, 80))
+
+
+def test_reshaping_keeps_the_centre_and_the_area():
+    square = np.array([0.0, 0, 60, 60])
+    x1, y1, x2, y2 = UsualSize(BOX).reshape(square)
+    assert (x1 + x2, y1 + y2, (x2 - x1) * (y2 - y1)) == pytest.approx((60, 60, 3600))
+    assert 1 < (y2 - y1) / (x2 - x1) < 4
