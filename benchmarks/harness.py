@@ -80,9 +80,9 @@ class Compare:
         """Add a row for each pair of one of `ours` and one of `peers`; return `Scores` by name.
 
         Both are lists of names as `fasttrack evaluate --tracker` takes them (or "dlib"), or dicts
-        from a name to a function that makes a tracker. A peer that is missing leaves a note.
+        from a name to a function that makes a tracker. One that cannot load leaves a note.
         """
-        ours, peers = tracker_makers(ours), self._installed(tracker_makers(peers))
+        ours, peers = (self._installed(tracker_makers(names)) for names in (ours, peers))
         results = self.once(lambda: race(ours | peers, clips))
         for name in ours:
             for peer in peers or [None]:

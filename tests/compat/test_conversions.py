@@ -114,5 +114,7 @@ def test_bbox_overlaps_equals_cython_bbox():
     corners = rng.integers(-20, 40, (60, 2)) / 2
     boxes = np.hstack([corners, corners + rng.integers(0, 20, (60, 2)), rng.random((60, 1))])
     for a, b in [(boxes[:25, :4], boxes[25:, :4]), (boxes, boxes), (boxes[:0], boxes)]:
-        np.testing.assert_allclose(bbox_overlaps(a, b), theirs(a, b), atol=1e-12, strict=True)
+        ours, expected = bbox_overlaps(a, b), theirs(a, b)
+        assert (ours.shape, ours.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(ours, expected, atol=1e-12)
     assert bbox_overlaps([], boxes).shape == (0, 60)
