@@ -6,33 +6,22 @@ import importlib.util
 from pathlib import Path
 
 from fasttrack.cli import options
-from fasttrack.cli.detect import Confidence, DetectorName, detect
+from fasttrack.cli.detect import DetectorName, detect
 from fasttrack.core.extras import require
 
-# DETR gives its wild guesses on this blurred footage 0.4 to 0.8, and they bury the picture.
-DEMO_CONFIDENCE = 0.85
 DEFAULT_OUTPUTS = (Path("fasttrack-demo.mp4"), Path("fasttrack-demo.csv"))
 
 
 def demo(
     output: options.Outputs = None,
     detector: DetectorName = "detr",
-    confidence: Confidence = DEMO_CONFIDENCE,
     stop: options.Stop = None,
     show: options.Show = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run detect on a sample clip, and write fasttrack-demo.mp4 and fasttrack-demo.csv."""
     outputs = output or _unused_outputs(overwrite)
-    detect(
-        [str(sample_clip())],
-        outputs,
-        detector,
-        confidence=confidence,
-        stop=stop,
-        show=show,
-        overwrite=overwrite,
-    )
+    detect([str(sample_clip())], outputs, detector, stop=stop, show=show, overwrite=overwrite)
     print(f"wrote {' and '.join(map(str, outputs))}")
 
 

@@ -27,6 +27,9 @@ LIMITS = SHIPPED_FOLDER / "detr-limits.json"
 WIDTH = 256
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+# DETR's softmax is overconfident: its 0.94 is right as often as YOLOX's 0.4. This map of the logit
+# puts it on YOLOX's scale; benchmarks/test_calibration.py fits it on training data.
+PLATT_SLOPE, PLATT_OFFSET = 0.70, -2.38
 
 
 def detr_model(int8: bool = False) -> Path:
@@ -47,6 +50,15 @@ def position_code(rows: int, columns: int) -> Array:
     place = (np.indices((rows, columns)).reshape(2, -1).T + 1) / (rows, columns) * 2 * np.pi
     angle = place[:, :, None] / 10000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
     return np.stack([np.sin(angle), np.cos(angle)], axis=-1).reshape(-1, WIDTH).astype(np.float32)
+
+
+def calibrated(probability: Array) -> Array:
+    """Return the confidence for DETR's softmax probability. The order of boxes is kept."""
+    # sigmoid(a logit(p) + b) = p^a / (p^a + e^-b (1 - p)^a), which is finite at 0 and 1 too
+    p = np.clip(probability, 0, 1, dtype=np.float64)
+    support = p**PLATT_SLOPE
+    confidence: Array = support / (support + math.exp(-PLATT_OFFSET) * (1 - p) ** PLATT_SLOPE)
+    return confidence
 
 
 class DetrDetector(NetworkDetector):
@@ -76,6 +88,6 @@ class DetrDetector(NetworkDetector):
     def _candidates(self, picture: Array) -> Candidates:
         height, width = picture.shape[2:]
         probabilities, cxcywh = self.outputs(picture)
-        rows, confidence, class_id = best_classes(probabilities, None, self.confidence)
+        rows, confidence, class_id = best_classes(calibrated(probabilities), None, self.confidence)
         xyxy = cxcywh_to_xyxy(cxcywh[rows]) * (width, height, width, height)
         return Candidates(xyxy, confidence, class_id)

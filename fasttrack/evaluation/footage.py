@@ -20,6 +20,7 @@ from fasttrack.core.geometry import rescale_xyxy
 from fasttrack.core.protocols import Detector
 from fasttrack.core.resample import crop
 from fasttrack.detectors import load_detector
+from fasttrack.detectors.base import DEFAULT_CONFIDENCE
 from fasttrack.evaluation.datasets import MultiClip, load_dataset
 from fasttrack.evaluation.pipelines import with_classes
 from fasttrack.evaluation.tables import BoxTable
@@ -38,7 +39,8 @@ MAX_UNLABELLED_FRAMES = 240
 # The teacher sees one frame in this many, and offline mode fills in the rest.
 TEACHER_INTERVAL = 5
 # The teacher's objects are true above the second confidence, and ignored between the two.
-TEACHER_DOUBT = (0.3, 0.9)
+# The first is low, because an object that the teacher misses is taught as a false one.
+TEACHER_DOUBT = (0.049, 0.4)
 
 
 class Footage:
@@ -69,10 +71,12 @@ class Footage:
 class CachedDetector:
     """A detector's results on one clip, each computed when it is first asked for."""
 
-    def __init__(self, footage: Footage, detector: str) -> None:
-        self.footage, self.detector = footage, detector
+    def __init__(
+        self, footage: Footage, detector: str, confidence: float = DEFAULT_CONFIDENCE
+    ) -> None:
+        self.footage, self.detector, self.confidence = footage, detector, confidence
         name = Path(detector).stem
-        self._path = footage.folder / f"{name}-{_fingerprint(Path(detector), None)}.npz"
+        self._path = footage.folder / f"{name}-{_fingerprint(Path(detector), confidence)}.npz"
         self._found: dict[int, Detections] = {}
         if self._path.exists():
             with np.load(self._path) as stored:
@@ -83,7 +87,7 @@ class CachedDetector:
 
     @cached_property
     def _run(self) -> Detector:
-        return load_detector(self.detector)
+        return load_detector(self.detector, confidence=self.confidence)
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -198,13 +202,14 @@ def whole_take(footage: Footage, detector: str, teacher: str | None = None) -> T
     elif teacher is None:
         raise ValueError(f"{footage.name} does not label every object, so it needs a teacher")
     else:
-        truth, names = _model_labels(CachedDetector(footage, teacher))
+        truth, names = _model_labels(footage, teacher)
     return Take(cached, truth.to_frames(len(footage)), names, range(len(footage)))
 
 
-def _model_labels(teacher: CachedDetector) -> tuple[BoxTable, Sequence[str]]:
+def _model_labels(footage: Footage, detector: str) -> tuple[BoxTable, Sequence[str]]:
     doubtful, sure = TEACHER_DOUBT
-    steps = Take(teacher, (), teacher.class_names, range(len(teacher.footage))).play(
+    teacher = CachedDetector(footage, detector, doubtful)
+    steps = Take(teacher, (), teacher.class_names, range(len(footage))).play(
         doubtful, scheduler="fixed", aggregator="rule", interval=TEACHER_INTERVAL, offline=True
     )
     table = BoxTable.from_frames(step.detections for step in steps)

@@ -10,7 +10,14 @@ import pytest
 from fasttrack import box_iou
 from fasttrack.core.geometry import xywh_to_xyxy
 from fasttrack.detectors import load_detector
-from fasttrack.detectors.detr import LIMITS, WEIGHTS, position_code
+from fasttrack.detectors.detr import (
+    LIMITS,
+    PLATT_OFFSET,
+    PLATT_SLOPE,
+    WEIGHTS,
+    calibrated,
+    position_code,
+)
 from fasttrack.detectors.detr_graph import measure_limits
 from fasttrack.io.video import read_frames
 from fasttrack.models.store import find_model
@@ -83,6 +90,22 @@ def test_centerface_boxes_lie_on_a_labelled_face(shared):
     (face,) = detect(frame).xyxy
     assert box_iou([face], truth)[0, 0] > 0.6
     assert face[3] - face[1] > 1.1 * (face[2] - face[0])  # x and y are not swapped
+
+
+@pytest.mark.slow
+def test_detr_is_mostly_right_at_the_default_confidence(street, resolve):
+    frame, truth = street
+    found = load_detector(resolve("detr"), "person", confidence=0.4)(frame)
+    assert found.confidence.min() >= 0.4
+    assert (box_iou(found.xyxy, truth).max(axis=1) > 0.5).mean() >= 0.7
+
+
+def test_calibration_is_a_rising_platt_map_from_0_to_1():
+    probability = np.linspace(0, 1, 1001, dtype=np.float32)
+    confidence = calibrated(probability)
+    assert (confidence[0], confidence[-1]) == (0, 1) and (np.diff(confidence) > 0).all()
+    raw, mapped = (np.log(p[1:-1] / (1 - p[1:-1])) for p in (probability, confidence))
+    np.testing.assert_allclose(mapped, PLATT_SLOPE * raw + PLATT_OFFSET, atol=1e-4)
 
 
 def test_the_position_code_follows_detrs_formula():

@@ -30,7 +30,7 @@ def detector(monkeypatch):
         found.class_names = ["person"]
         return found
 
-    monkeypatch.setattr(footage, "load_detector", lambda name: detect)
+    monkeypatch.setattr(footage, "load_detector", lambda name, confidence: detect)
     return knower
 
 
@@ -66,6 +66,15 @@ def test_footage_without_labels_is_model_labelled(dataset, detector, tmp_path):
     truth = sampler.model_labelled[0].true_boxes()[22]
     assert not sampler.labelled and not truth.data["ignored"].any()
     np.testing.assert_allclose(truth.xyxy, BOXES[22], atol=4)
+
+
+def test_detections_cached_above_one_confidence_do_not_serve_a_lower(dataset, detector, tmp_path):
+    (clip,) = footage.load_footage([dataset], tmp_path)
+    for confidence in (0.1, 0.05, 0.1):
+        cached = footage.CachedDetector(clip, "fake", confidence)
+        assert len(cached[0]) == 2
+        cached.save()
+    assert list(detector.calls) == [0, 0]
 
 
 def test_a_staged_take_can_be_tracked(sampler):

@@ -7,6 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+# Low, as a missed object is taught as background. DETR's softmax is 0.3 and 0.85 at these.
+DOUBT, SURE = 0.049, 0.238
+
 
 def labels(
     sources: Annotated[list[Path], Argument(help="Videos, image folders or sets of photographs.")],
@@ -15,8 +18,8 @@ def labels(
     classes: Annotated[str | None, Option(help="Label only these, as person,car.")] = None,
     size: Annotated[int | None, Option(help="The detector's input side.")] = None,
     every: Annotated[int, Option(min=1, help="Take one picture in this many.")] = 10,
-    sure: Annotated[float, Option(min=0, max=1, help="Stronger boxes are objects.")] = 0.85,
-    doubt: Annotated[float, Option(help="Weaker ones are dropped; the rest ignored.")] = 0.3,
+    sure: Annotated[float, Option(min=0, max=1, help="Stronger boxes are objects.")] = SURE,
+    doubt: Annotated[float, Option(help="Weaker ones are dropped; the rest ignored.")] = DOUBT,
 ) -> None:
     """Model-label pictures with a strong detector, for fasttrack train detector."""
     from fasttrack.detectors import load_detector
