@@ -39,21 +39,19 @@ def cpdtrack(
     check_outputs([output], datasets, overwrite, suffixes=[".onnx"])
     from fasttrack.training.cpdnet import train_cpdnet
     from fasttrack.training.cpdnet_network import SIZES
-    from fasttrack.training.loop import TrainingRun
 
     if size not in SIZES:
         raise ValueError(f"--size must be {' or '.join(SIZES)}, got {size!r}")
     chosen = SIZES[size]
-    run = TrainingRun(
-        steps=steps,
-        minutes=options.time_budget(minutes, steps),
+    run = options.picture_run(
+        steps,
+        minutes,
         learning_rate=chosen.learning_rate if learning_rate is None else learning_rate,
         weight_decay=chosen.weight_decay,
         clip_norm=chosen.clip_norm,
         seed=seed,
         device=device,
         checkpoint=checkpoint,
-        bfloat16=True,
         cuda_graph=cuda_graph,
     )
     train_cpdnet(
@@ -62,7 +60,7 @@ def cpdtrack(
         run,
         chosen,
         backbone=options.pretrained(backbone, chosen.backbone),
-        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else chosen.batch_size),
+        batch_size=options.batch_size(batch, run, CPU_BATCH, chosen.batch_size),
         pictures_per_track=pictures,
         capacity=capacity,
     )

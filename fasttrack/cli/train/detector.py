@@ -40,17 +40,15 @@ def detector(
     from fasttrack.detectors.base import checked_size
     from fasttrack.training.backbones import MOBILENET_V4
     from fasttrack.training.centernet import train_centernet
-    from fasttrack.training.loop import TrainingRun
 
-    run = TrainingRun(
-        steps=steps,
-        minutes=options.time_budget(minutes, steps),
+    run = options.picture_run(
+        steps,
+        minutes,
         learning_rate=learning_rate,
         weight_decay=WEIGHT_DECAY,
         seed=seed,
         device=device,
         checkpoint=checkpoint,
-        bfloat16=True,
         cuda_graph=cuda_graph,
     )
     train_centernet(
@@ -59,7 +57,7 @@ def detector(
         run,
         backbone=options.pretrained(backbone, MOBILENET_V4),
         classes=classes,
-        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else GPU_BATCH),
+        batch_size=options.batch_size(batch, run, CPU_BATCH, GPU_BATCH),
         side=checked_size(side),
         frames_per_clip=frames,
         capacity=capacity,

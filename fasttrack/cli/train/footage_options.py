@@ -25,6 +25,8 @@ Detectors = Annotated[
 ]
 Teacher = Annotated[str, Option(help="The detector that labels unlabelled clips.")]
 Excerpts = Annotated[int, Option(min=1, help="How many excerpts to play and learn from.")]
+Steps = Annotated[int, Option(help="Step budget.")]
+Minutes = Annotated[float | None, Option(help="Stop optimising after this long.")]
 Cache = Annotated[
     Path | None, Option(help="Keep decoded frames (1.4 MB each) and detections here for next time.")
 ]

@@ -41,21 +41,19 @@ def matcher(
     from fasttrack.evaluation.matching_data import is_mnist
     from fasttrack.training import matcher as training
     from fasttrack.training.backbones import RESNET18
-    from fasttrack.training.loop import TrainingRun
 
     cpu_batch, gpu_batch, rate = DIGIT_DEFAULTS if is_mnist(dataset) else PHOTO_DEFAULTS
-    run = TrainingRun(
-        steps=steps,
-        minutes=options.time_budget(minutes, steps),
+    run = options.picture_run(
+        steps,
+        minutes,
         learning_rate=rate if learning_rate is None else learning_rate,
         weight_decay=0.02,
         seed=seed,
         device=device,
         checkpoint=checkpoint,
-        bfloat16=True,
         cuda_graph=cuda_graph,
     )
-    batch = batch or (cpu_batch if run.start().type == "cpu" else gpu_batch)
+    batch = options.batch_size(batch, run, cpu_batch, gpu_batch)
     if is_mnist(dataset):
         training.train_digit_agent(dataset, output, run, batch, digits)
     else:

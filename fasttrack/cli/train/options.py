@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from fasttrack.training.loop import TrainingRun
 
 DEFAULT_MINUTES = 10.0
 
@@ -21,9 +24,18 @@ CudaGraph = Annotated[bool, Option(help="On a GPU, replay each step as one graph
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output.")]
 
 
-def time_budget(minutes: float | None, steps: int | None) -> float | None:
-    """The minutes given, or the default if there is no budget of either kind."""
-    return DEFAULT_MINUTES if minutes is None and steps is None else minutes
+def picture_run(steps: int | None, minutes: float | None, **settings: Any) -> TrainingRun:
+    """A run for a network on pictures: bfloat16 on a GPU, and a default budget if none is given."""
+    from fasttrack.training.loop import TrainingRun
+
+    if minutes is None and steps is None:
+        minutes = DEFAULT_MINUTES
+    return TrainingRun(steps, minutes, bfloat16=True, **settings)
+
+
+def batch_size(choice: int | None, run: TrainingRun, on_cpu: int, on_gpu: int) -> int:
+    """The size given, or the default for the run's device."""
+    return choice or (on_cpu if run.start().type == "cpu" else on_gpu)
 
 
 def pretrained(choice: str | None, default: str) -> str | None:

@@ -41,25 +41,23 @@ def siamfc(
     """Train the Siamese network of the trackers and the deep matcher."""
     check_outputs([output, head_path(output)], datasets, overwrite, suffixes=[".onnx"])
     from fasttrack.training.backbones import DINO_V2, MOBILENET_V4
-    from fasttrack.training.loop import TrainingRun
     from fasttrack.training.siamfc import train_siamese
 
-    run = TrainingRun(
-        steps=steps,
-        minutes=options.time_budget(minutes, steps),
+    run = options.picture_run(
+        steps,
+        minutes,
         learning_rate=learning_rate,
         weight_decay=WEIGHT_DECAY,
         seed=seed,
         device=device,
         checkpoint=checkpoint,
-        bfloat16=True,
         cuda_graph=cuda_graph,
     )
     train_siamese(
         datasets,
         output,
         run,
-        batch_size=batch or (CPU_BATCH if run.start().type == "cpu" else GPU_BATCH),
+        batch_size=options.batch_size(batch, run, CPU_BATCH, GPU_BATCH),
         pictures_per_track=pictures,
         backbone=options.pretrained(backbone, MOBILENET_V4),
         teacher=options.pretrained(teacher, DINO_V2),
