@@ -138,7 +138,7 @@ class VideoDetector(Versioned):
         yield from self._release(held)
 
     def _hold(self, held: list[_Held], latest: _Held) -> list[Step]:
-        """Add a frame to those held, and give the steps that no longer need to wait."""
+        """Add a frame to those held, and give the steps whose wait is over."""
         goes_on = bool(held) and latest.image.shape[:2] == held[0].image.shape[:2]
         if goes_on and latest.is_keyframe and not self._is_cut:
             started = perf_counter()
