@@ -12,10 +12,15 @@ def box_errors(cxcywh: Tensor, true_cxcywh: Tensor) -> tuple[Tensor, Tensor]:
     """
     shift = cxcywh[..., :2] - true_cxcywh[..., :2]
     size, true_size = cxcywh[..., 2:], true_cxcywh[..., 2:]
+    error = (shift / true_size).abs() + (size / true_size).log().abs() / 2
+    return shifted_iou(shift, size, true_size), error.mean(dim=-1)
+
+
+def shifted_iou(shift: Tensor, size: Tensor, true_size: Tensor) -> Tensor:
+    """The IoU of boxes of these sizes whose centres lie `shift` apart; all are (..., 2)."""
     sides = (shift + size / 2).minimum(true_size / 2) - (shift - size / 2).maximum(-true_size / 2)
     overlap = area(sides.clamp(min=0))
-    error = (shift / true_size).abs() + (size / true_size).log().abs() / 2
-    return overlap / (area(size) + area(true_size) - overlap), error.mean(dim=-1)
+    return overlap / (area(size) + area(true_size) - overlap)
 
 
 def area(sides: Tensor) -> Tensor:

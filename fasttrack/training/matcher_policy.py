@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fasttrack.matching import agent as inference
+from fasttrack.training.box_errors import shifted_iou
 from fasttrack.training.matcher_network import Agent, pose_to_xyxy
 from fasttrack.training.matcher_pairs import Pairs, sample_boxes, shrink
 
@@ -44,12 +45,7 @@ BARRED = -1e4
 
 def pose_iou(a: Tensor, b: Tensor) -> Tensor:
     """IoU of poses that broadcast against each other."""
-    (ax, ay, aw, ah), (bx, by, bw, bh) = a.unbind(-1), b.unbind(-1)
-    aw, ah, bw, bh = aw.exp(), ah.exp(), bw.exp(), bh.exp()
-    across = torch.minimum((aw + bw) / 2 - (ax - bx).abs(), torch.minimum(aw, bw)).clamp(min=0)
-    down = torch.minimum((ah + bh) / 2 - (ay - by).abs(), torch.minimum(ah, bh)).clamp(min=0)
-    shared = across * down
-    return shared / (aw * ah + bw * bh - shared)
+    return shifted_iou(a[..., :2] - b[..., :2], a[..., 2:].exp(), b[..., 2:].exp())
 
 
 def reward(poses: Tensor, truth: Tensor) -> Tensor:
