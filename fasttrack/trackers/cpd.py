@@ -29,7 +29,7 @@ class CPDTracker(BaseTracker):
     Args:
         local: "siamfc" needs only the shipped weights. "nano" adds NanoTrack, which is
             downloaded on first use. "cpdnet" is the paper's network alone, on every frame.
-        model: Weights of your own, from `fasttrack train siamfc` (or `cpdnet`, for that one).
+        model: Weights of your own, from `fasttrack train siamfc` (`cpdtrack` for "cpdnet").
         threads: How many the Siamese networks compute on; FASTTRACK_THREADS by default.
     """
 
