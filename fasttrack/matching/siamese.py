@@ -29,6 +29,8 @@ BLANK_LEVEL = 128.0
 # Training never shows a target more than about this much larger or smaller than expected.
 MAX_LOG_SIZE = 1.0
 
+_IN_BOX = np.pad(np.ones((TARGET_SIDE, TARGET_SIDE), bool), (TEMPLATE_SIDE - TARGET_SIDE) // 2)
+
 
 class Candidate(NamedTuple):
     """A place that may hold the target.
@@ -84,10 +86,12 @@ class SiameseNetwork:
                 raise ValueError(f"{network.path} has the format {found!r}, not {FORMAT!r}")
 
     def kernel(self, frame: Array, xyxy: Floats, *, bare: bool = False) -> Floats32:
-        """The template in a box, as (1, C, 8, 8). `bare` says that `frame` ends at the box."""
+        """The template in a box, as (1, C, 8, 8). `bare` blanks out its surroundings."""
         window = window_around(xyxy[None], TEMPLATE_SIDE, TEMPLATE_SIDE)
-        fill = BLANK_LEVEL if bare else None
-        (embedded,) = self.embedding(crop(frame, window, TEMPLATE_SIDE, fill=fill, antialias=True))
+        pixels = crop(frame, window, TEMPLATE_SIDE, antialias=True)
+        if bare:
+            pixels = np.where(_IN_BOX, pixels, np.float32(BLANK_LEVEL))
+        (embedded,) = self.embedding(pixels)
         return np.ascontiguousarray(embedded[:, :, KERNEL_SLICE, KERNEL_SLICE])
 
     def embed(
@@ -135,24 +139,6 @@ class Response:
             top, first = max(row - reach, 0), max(column - reach, 0)
             left[top : row + reach + 1, first : column + reach + 1] = -np.inf
         return found
-
-    def logit_at(self, xyxy: Floats) -> float:
-        """The highest logit of the cells around a box's centre."""
-        x1, y1, x2, y2 = xyxy.tolist()
-        rows, columns = self.logits.shape
-        column = min(max(round(((x1 + x2) / 2 - self._left) / self._cell_width), 1), columns - 2)
-        row = min(max(round(((y1 + y2) / 2 - self._top) / self._cell_height), 1), rows - 2)
-        return float(self.logits[row - 1 : row + 2, column - 1 : column + 2].max())
-
-    def best_apart_from(self, xyxy: Floats, floor: float) -> Floats | None:
-        """The box of the strongest cell outside a box, if its logit tops `floor`."""
-        x1, y1, x2, y2 = xyxy.tolist()
-        first, last = (max(round((x - self._left) / self._cell_width), 0) for x in (x1, x2))
-        top, bottom = (max(round((y - self._top) / self._cell_height), 0) for y in (y1, y2))
-        outside = self.logits.copy()
-        outside[top : bottom + 1, first : last + 1] = -np.inf
-        row, column = divmod(int(outside.argmax()), outside.shape[1])
-        return self._candidate(row, column).xyxy if outside[row, column] > floor else None
 
     def _candidate(self, row: int, column: int) -> Candidate:
         """Let the 3x3 cells around a peak vote, each by its probability."""

@@ -45,6 +45,8 @@ class Network:
         prefer_openvino: use OpenVINO if it is installed. It wins on large networks, while
             ONNX Runtime loads sooner and costs less for each call.
         allow_bf16: let OpenVINO compute in bf16 on CPUs that have it.
+        sides: new lengths for the last two axes of four, by the old ones, wherever the inputs
+            and the constants spell them out. It fits a convolutional graph to another size.
     """
 
     def __init__(
@@ -54,18 +56,19 @@ class Network:
         input_shapes: Mapping[str, Shape] | Sequence[Shape] | None = None,
         prefer_openvino: bool = False,
         allow_bf16: bool = False,
+        sides: Mapping[int, int] | None = None,
     ) -> None:
         self.path = Path(path).absolute()
         if not self.path.is_file():
             raise FileNotFoundError(f"model file not found: {path}")
-        self._options = (threads, input_shapes, prefer_openvino, allow_bf16)
+        self._options = (threads, input_shapes, prefer_openvino, allow_bf16, sides)
         self.runtime = choose_runtime(prefer_openvino)
         threads = thread_count() if threads is None else threads
         allow_bf16 &= self.runtime == "openvino"
         stat = self.path.stat()
         file_key = (self.path, stat.st_mtime_ns, stat.st_size)
-        key = (*file_key, self.runtime, threads, repr(input_shapes), allow_bf16)
-        session = _sessions.get(key) or self._load(threads, input_shapes, allow_bf16)
+        key = (*file_key, self.runtime, threads, repr((input_shapes, sides)), allow_bf16)
+        session = _sessions.get(key) or self._load(threads, input_shapes, allow_bf16, sides)
         self._session = _sessions.setdefault(key, session)
 
     @property
@@ -102,9 +105,12 @@ class Network:
         threads: int,
         input_shapes: Mapping[str, Shape] | Sequence[Shape] | None,
         allow_bf16: bool,
+        sides: Mapping[int, int] | None,
     ) -> Session:
         try:
-            model = self.path if input_shapes is None else _reshaped(self.path, input_shapes)
+            model: Path | bytes = self.path
+            if input_shapes is not None or sides is not None:
+                model = _reshaped(self.path, input_shapes or {}, sides or {})
             if self.runtime == "openvino":
                 return OpenVinoSession(model, threads, allow_bf16)
             return OnnxRuntimeSession(model, threads)
@@ -125,7 +131,9 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
-def _reshaped(path: Path, shapes: Mapping[str, Shape] | Sequence[Shape]) -> bytes:
+def _reshaped(
+    path: Path, shapes: Mapping[str, Shape] | Sequence[Shape], sides: Mapping[int, int]
+) -> bytes:
     """Return the model with new input shapes, and without the shapes derived from the old ones."""
     import onnx
 
@@ -141,6 +149,16 @@ def _reshaped(path: Path, shapes: Mapping[str, Shape] | Sequence[Shape]) -> byte
                 dimension.dim_param = f"{name}_{axis}"
             else:
                 dimension.dim_value = size
+    for port in inputs.values():
+        for dimension in port.type.tensor_type.shape.dim[2:4]:
+            if dimension.dim_value in sides:
+                dimension.dim_value = sides[dimension.dim_value]
+    targets = {node.input[1] for node in graph.node if node.op_type == "Reshape"}
+    for tensor in graph.initializer:
+        if tensor.name in targets:
+            target = onnx.numpy_helper.to_array(tensor).copy()
+            target[2:4] = [sides.get(side, side) for side in target[2:4]]
+            tensor.CopyFrom(onnx.numpy_helper.from_array(target, tensor.name))
     del graph.value_info[:]
     for port in graph.output:
         for dimension in port.type.tensor_type.shape.dim:

@@ -9,14 +9,17 @@ from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.track import Track
 from fasttrack.matching.siamese import SiameseNetwork
 from fasttrack.trackers.base import BaseTracker
-from fasttrack.trackers.cpd_judge import Judge, NanoJudge
-from fasttrack.trackers.cpd_pursuit import Pursuit
-from fasttrack.trackers.nano import NanoTrack
+from fasttrack.trackers.cpd_judge import Judge
+from fasttrack.trackers.cpd_pursuit import Pace, Pursuit
+from fasttrack.trackers.nano import CloseNanoTrack
 
 if TYPE_CHECKING:
     from fasttrack.trackers.cpdnet import CPDNetTracker
 
 Local = Literal["siamfc", "nano", "cpdnet"]
+
+PACE = Pace(rigid=8, supple=3.5, unsure=3)
+NANO_PACE = Pace(rigid=5, supple=1.6, unsure=2)
 
 
 class CPDTracker(BaseTracker):
@@ -51,15 +54,14 @@ class CPDTracker(BaseTracker):
             self._paper_tracker = cpdnet.CPDNetTracker(model)
         else:
             self._network = SiameseNetwork(model, threads)
-            self._nano = NanoTrack(threads) if local == "nano" else None
+            self._nano = CloseNanoTrack(threads) if local == "nano" else None
 
     def _init(self, frame: Array, xyxy: Floats) -> None:
         if self._paper_tracker is not None:
             self._paper_tracker.init(frame, xyxy)
-        elif self._nano is not None:
-            self._pursuit = Pursuit(NanoJudge(self._network, self._nano, frame, xyxy), frame, xyxy)
         else:
-            self._pursuit = Pursuit(Judge(self._network, frame, xyxy), frame, xyxy)
+            judge = Judge(self._network, self._nano, frame, xyxy)
+            self._pursuit = Pursuit(judge, PACE if self._nano is None else NANO_PACE, frame, xyxy)
 
     def _update(self, frame: Array) -> Track:
         return (self._paper_tracker or self._pursuit).update(frame)

@@ -7,32 +7,34 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttrack.core.arrays import Array, Floats
-from fasttrack.core.boxes import paired_iou
-from fasttrack.trackers.cpd_shape import sides
+from fasttrack.trackers.cpd_shape import overlap, sides
 from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese import moved
 
 # The filter falters when its score falls below this share of its running mean.
-FALTER_SHARE = 0.45
+FALTER_SHARE = 0.55
+# A score below this share of the one at the last check calls for the next.
+WEAKER_SHARE = 0.71
 SCORE_RATE = 0.1
 # The filter's mean score tells a rigid target from one that keeps changing shape.
-RIGID_SCORE, SUPPLE_SCORE = 0.75, 0.45
+RIGID_SCORE, SUPPLE_SCORE = 0.77, 0.45
 # On a rigid target the filter is as exact as the network, and a mix beats either alone.
 # On a supple one the network is far better.
-RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.5, 0.95
+RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.5, 1.0
 # How far the offset moves towards each check's.
 OFFSET_RATE = 0.6
 # The filter itself is moved only when the two persistently overlap less than this: left alone,
 # it tracks better.
-DRIFT_IOU = 0.4
+DRIFT_IOU = 0.55
 DRIFT_LEARNING_RATE = 0.3
 
 
 class Guess(NamedTuple):
-    """The box after one frame, and whether the filter had trouble finding it."""
+    """The box after one frame, and how the filter fared: against its usual, and since a check."""
 
     xyxy: Floats
     falters: bool
+    has_weakened: bool
 
 
 class Follower:
@@ -44,7 +46,7 @@ class Follower:
         self._filtered, self._is_visible = xyxy, True
         self._offset, self._network_share = np.zeros(4), RIGID_NETWORK_SHARE
         self._score = self._usual_score = RIGID_SCORE
-        self._frames = 1
+        self._frames, self._checked_score = 1, 0.0
 
     @property
     def suppleness(self) -> float:
@@ -60,13 +62,18 @@ class Follower:
         """Let the filter adapt to the target, or freeze it."""
         self._filter.learning = learning
 
+    def note_check(self) -> None:
+        """The box on this frame has been found right."""
+        self._checked_score = self._score
+
     def advance(self, frame: Array) -> Guess:
         """Move on by one frame."""
         self._filtered, score, self._is_visible = self._filter.update(frame)
         falters = not self._is_visible or score < FALTER_SHARE * self._usual_score
         self._score, self._frames = score, self._frames + 1
         self._usual_score += max(SCORE_RATE, 1 / self._frames) * (score - self._usual_score)
-        return Guess(self._shifted(self._network_share), falters)
+        has_weakened = score < WEAKER_SHARE * self._checked_score
+        return Guess(self._shifted(self._network_share), falters, has_weakened)
 
     def blend(self, frame: Array, found: Floats) -> Floats:
         """Take in the network's box for the same object on this frame, and return the mix."""
@@ -77,14 +84,14 @@ class Follower:
         extra_share = self.suppleness * (SUPPLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
         self._network_share = RIGID_NETWORK_SHARE + extra_share
         mixed = self._shifted(self._network_share)
-        if paired_iou(self._shifted(1.0), self._filtered)[0] < DRIFT_IOU:
+        if overlap(self._shifted(1.0), self._filtered) < DRIFT_IOU:
             return self.move(frame, mixed, DRIFT_LEARNING_RATE, size_rate=1.0)
         return mixed
 
     def move(self, frame: Array, xyxy: Floats, learning_rate: float, size_rate: float) -> Floats:
         """Put the filter on a box, adopting its size by `size_rate`, and return the new box."""
         box = moved(self._shifted(self._network_share), xyxy, size_rate, frame.shape)
-        self._filter.correct(frame, box, learning_rate * self._filter.learning)
+        self._filter.correct(frame, box, learning_rate)
         self._filtered, self._offset = box, np.zeros(4)
         return box
 

@@ -8,26 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasttrack.core.arrays import Array, Floats
-from fasttrack.core.boxes import paired_iou
 from fasttrack.core.geometry import clip_xyxy
 from fasttrack.matching.search import SAME_OBJECT_IOU, Tile, Tiling, strongest
 from fasttrack.matching.siamese import Candidate
 from fasttrack.trackers.cpd_judge import Judge, Verdict
+from fasttrack.trackers.cpd_shape import overlap, searched_size
 from fasttrack.trackers.views import central_region
 
 # Sizes to try, with the rough odds of each. The network bridges about 1.4x either way, so they
-# cover 0.45x to 2.7x. All are a little large, because a larger box is cheaper to search for.
-SCALE_ODDS = {1.1: 1.0, 1.9: 0.2, 0.65: 0.15}
+# cover 0.45x to 4.5x.
+SCALE_ODDS = {1.0: 1.0, 1.75: 0.25, 3.0: 0.06, 0.6: 0.2}
 CENTRAL_ODDS = 0.6
-# Below this side, in the frame's pixels, a search finds noise and takes very long.
-SMALLEST_SIDE = 8.0
 # The network's input pixels that one frame may spend: about 8 ms at most, and 1 ms on average.
 MOST_PIXELS = 170_000
 USUAL_PIXELS = 25_000
 # After a cut the allowance starts at the most, and falls by this factor with each frame.
 BURST_DECAY = 0.92
 # Each verification costs about 1.5 ms, so only the best few places of a frame get one.
-CANDIDATES, CANDIDATE_LOGIT = 2, -0.5
+CANDIDATES = 2
 
 
 @dataclass
@@ -59,7 +57,7 @@ class Search:
         size = xyxy[2:] - xyxy[:2]
         # Only the first box is known to be right, so lean on its shape.
         size = np.sqrt(size * first_size * np.sqrt(size.prod() / first_size.prod()))
-        size = np.maximum(size, SMALLEST_SIDE)
+        size = searched_size(size)
         self._sweeps = [
             _Sweep(Tiling((0, 0, width, height), scale * size), odds)
             for scale, odds in SCALE_ODDS.items()
@@ -76,9 +74,9 @@ class Search:
         """
         found: list[Candidate] = []
         for tile in self._affordable_tiles():
-            found += judge.scan(frame, tile, CANDIDATES, CANDIDATE_LOGIT)
+            found += judge.scan(frame, tile)
         if followed is not None:
-            found = [c for c in found if paired_iou(c.xyxy, followed)[0] < SAME_OBJECT_IOU]
+            found = [c for c in found if overlap(c.xyxy, followed) < SAME_OBJECT_IOU]
         return [judge.verify(frame, c.xyxy) for c in strongest(found, CANDIDATES)] if found else []
 
     def _affordable_tiles(self) -> list[Tile]:

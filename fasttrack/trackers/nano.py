@@ -31,31 +31,69 @@ SIZE_RATE = 0.348
 PRESENT_LOGIT = 2.5
 LOGIT_SPREAD = 2.0
 
-_CELL_OFFSETS = STRIDE * (np.indices((CELLS, CELLS))[::-1].reshape(2, -1) - CELLS // 2)
+# In a window of the exemplar's size, the cells vote, each held back by its distance in pixels.
+CLOSE_CELLS, CLOSE_DEVIATION = 7, 24.0
+
+
+def _cell_offsets(cells: int) -> Array:
+    return STRIDE * (np.indices((cells, cells))[::-1].reshape(2, -1) - cells // 2)
+
+
+_CELL_OFFSETS, _CLOSE_OFFSETS = _cell_offsets(CELLS), _cell_offsets(CLOSE_CELLS)
+_CLOSE_PRIOR = -(_CLOSE_OFFSETS**2).sum(axis=0) / (2 * CLOSE_DEVIATION**2)
 _WINDOW = WINDOW_WEIGHT * np.outer(np.hanning(CELLS), np.hanning(CELLS)).ravel()
 
 
-class NanoTrack:
-    """The two networks, and the choice of one box from their maps."""
+class _Networks:
+    """The backbone at the exemplar's size, and the head for maps of this many cells a side."""
 
-    score_after_cut = 0.92
-
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None, cells: int) -> None:
         backbone = find_model("nanotrack_v3_backbone")
         self._exemplar = Network(backbone, threads, [(1, 3, EXEMPLAR_SIDE, EXEMPLAR_SIDE)])
-        self._search = Network(backbone, threads)
-        self._head = Network(find_model("nanotrack_v3_head"), threads)
+        # The head is convolutional, but its graph spells out the sides of its maps.
+        sides = {CELLS + 1: cells + 1, CELLS: cells}
+        self._head = Network(find_model("nanotrack_v3_head"), threads, sides=sides)
 
     def kernel(self, frame: Array, xyxy: Floats) -> Floats32:
         """The features of the exemplar around a box."""
         return self._exemplar(crop(frame, square_window(xyxy[None]), EXEMPLAR_SIDE))[0]
 
-    def locate(self, frame: Array, kernel: Floats32, xyxy: Floats) -> tuple[Floats, float, float]:
+    def _respond(self, kernel: Floats32, features: Floats32) -> tuple[Floats32, Floats32]:
+        """Each cell's logit, and its distances to the left, top, right and bottom: (4, cells)."""
+        classes, edges = self._head(kernel, features)
+        return (classes[0, 1] - classes[0, 0]).ravel(), edges.reshape(4, -1)
+
+
+class CloseNanoTrack(_Networks):
+    """NanoTrack in a window of the exemplar's size: a third of the cost, for a box nearly right."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        super().__init__(threads, CLOSE_CELLS)
+
+    def locate(self, kernel: Floats32, features: Floats32, xyxy: Floats) -> tuple[Floats, float]:
+        """The box and its logit, given the `features` that `self.kernel` makes of `xyxy`."""
+        logits, edges = self._respond(kernel, features)
+        merits = logits + _CLOSE_PRIOR
+        votes = np.exp(merits - merits.max())
+        boxes = np.concatenate([_CLOSE_OFFSETS - edges[:2], _CLOSE_OFFSETS + edges[2:]])
+        found = _in_frame(boxes @ votes / votes.sum(), square_window(xyxy), EXEMPLAR_SIDE)
+        return found, float(logits[merits.argmax()])
+
+
+class NanoTrack(_Networks):
+    """The makers' tracker: a wide window, and the choice of one box from its maps."""
+
+    score_after_cut = 0.92
+
+    def __init__(self, threads: int | None = None) -> None:
+        super().__init__(threads, CELLS)
+        self._search = Network(find_model("nanotrack_v3_backbone"), threads)
+
+    def _locate(self, frame: Array, kernel: Floats32, xyxy: Floats) -> tuple[Floats, float, float]:
         """The best box near `xyxy`, its logit, and the rate at which to adopt its size."""
         window = square_window(xyxy, SEARCH_SIDE / EXEMPLAR_SIDE)
-        classes, edges = self._head(kernel, self._search(crop(frame, window[None], SEARCH_SIDE))[0])
-        logits = (classes[0, 1] - classes[0, 0]).ravel()
-        left, top, right, bottom = edges.reshape(4, -1)
+        features = self._search(crop(frame, window[None], SEARCH_SIDE))[0]
+        logits, (left, top, right, bottom) = self._respond(kernel, features)
         width, height = left + right, top + bottom
         growth = padded_side(width, height) / EXEMPLAR_SIDE
         stretch = (xyxy[2] - xyxy[0]) / (xyxy[3] - xyxy[1]) * height / width
@@ -65,8 +103,7 @@ class NanoTrack:
         best = int(((1 - WINDOW_WEIGHT) * trust + _WINDOW).argmax())
         x, y = _CELL_OFFSETS[:, best]
         box = np.array([x - left[best], y - top[best], x + right[best], y + bottom[best]])
-        centre = np.tile(window[:2] + window[2:], 2) / 2
-        found = centre + box * (window[2] - window[0]) / SEARCH_SIDE
+        found = _in_frame(box, window, SEARCH_SIDE)
         return found, float(logits[best]), SIZE_RATE * float(trust[best])
 
     def start(self, frame: Array, xyxy: Floats) -> Target:
@@ -77,11 +114,17 @@ class NanoTrack:
         return [self._follow(frame, target) for target in targets]
 
     def _follow(self, frame: Array, target: Target) -> Target:
-        found, logit, size_rate = self.locate(frame, target.template[0], target.xyxy)
+        found, logit, size_rate = self._locate(frame, target.template[0], target.xyxy)
         score = sigmoid((logit - PRESENT_LOGIT) / LOGIT_SPREAD)
         if logit < PRESENT_LOGIT:
             return target.lost(score)
         return target.seen(moved(target.xyxy, found, size_rate, frame.shape), score)
+
+
+def _in_frame(box: Floats, window: Floats, side: int) -> Floats:
+    """From pixels about the centre of a network's input of this side, to the frame's."""
+    x1, y1, x2, y2 = window.tolist()
+    return np.array([x1 + x2, y1 + y2] * 2) / 2 + box * ((x2 - x1) / side)
 
 
 class NanoTracker(SiameseTracker):

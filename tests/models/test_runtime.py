@@ -48,6 +48,18 @@ def test_declared_shapes_can_be_replaced(runtime, model, shapes):
     np.testing.assert_array_equal(Network(model, input_shapes=shapes)(X.T, X.T)[1], 2 * X.T)
 
 
+def test_sides_that_a_graph_spells_out_can_be_replaced(runtime, tmp_path):
+    graph = GraphBuilder()
+    flat = graph.add("Reshape", graph.input("maps", [1, 4, 4, 4]), np.array([1, 4, -1]))
+    graph.output("same", graph.add("Reshape", flat, np.array([1, 4, 4, 4])), [1, 4, 4, 4])
+    graph.save(tmp_path / "fixed.onnx", {})
+    maps = np.arange(16, dtype=np.float32).reshape(1, 4, 2, 2)
+    declared = Network(tmp_path / "fixed.onnx")
+    network = pickle.loads(pickle.dumps(Network(tmp_path / "fixed.onnx", sides={4: 2})))
+    np.testing.assert_array_equal(network(maps)[0], maps)
+    assert declared.inputs == {"maps": (1, 4, 4, 4)}
+
+
 def test_a_wrong_input_names_the_shapes(runtime, model):
     with pytest.raises(ValueError, match=r"\(3, 2\).*expecting \[\(2, 3\)"):
         Network(model)(X.T, X.T)

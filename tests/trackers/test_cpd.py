@@ -6,8 +6,7 @@ import pytest
 
 import fasttrack as ft
 from fasttrack.matching.siamese import SiameseNetwork
-from fasttrack.trackers import cpd_memory, cpd_search
-from fasttrack.trackers.cpd_memory import Memory
+from fasttrack.trackers import cpd_search
 from tests.scenes import Scene, paste, resize, sprite, texture
 
 SCENE = Scene(frames=14, size=(480, 270), side=48)
@@ -54,7 +53,7 @@ def test_a_target_that_leaves_is_found_where_it_returns(tracker):
     assert ft.box_iou(found.xyxy, FAR_BOX).item() > 0.7
 
 
-@pytest.mark.parametrize("side", [32, 48, 90])
+@pytest.mark.parametrize("side", [32, 48, 90, 140])
 def test_a_target_is_found_after_a_cut_at_another_scale(tracker, side):
     box = np.array([330, 30, 330 + side, 30 + side])
     found = after(tracker, with_target(texture(480, 270, seed=5, contrast=0.6), box), 8)
@@ -70,9 +69,43 @@ def test_other_objects_are_not_taken_for_the_target(tracker):
 
 
 def test_nothing_is_learned_while_the_target_is_away(tracker):
-    before = tracker._pursuit._judge._memory.kernel.copy()
+    before = tracker._pursuit._judge._own._kernel.copy()
     after(tracker, SCENE.background, 10)
-    np.testing.assert_array_equal(tracker._pursuit._judge._memory.kernel, before)
+    np.testing.assert_array_equal(tracker._pursuit._judge._own._kernel, before)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_look_alike_seen_beside_the_target_is_not_taken_for_it(tracker, seed):
+    twin = (0.6 * SCENE.sprites[0] + 0.4 * sprite(seed + 7)).astype(np.uint8)
+    box = SCENE.boxes[0, 0]
+    without_target = paste(SCENE.background.copy(), twin, box - [110, 0, 110, 0])
+    both = with_target(without_target, box)
+    tracker.init(both, box)
+    assert after(tracker, both, 10).visible
+    assert not any(tracker.update(without_target).visible for _ in range(60))
+    assert ft.box_iou(after(tracker, both, 10).xyxy, box).item() > 0.8
+
+
+def test_what_slowly_covers_the_target_is_not_learned(tracker):
+    box, cover = SCENE.boxes[-1, 0], texture(60, 60, seed=9)
+    for gap in range(60, -1, -2):
+        covered = paste(SCENE[-1], cover, box + np.array([gap - 6, -6, gap + 6, 6]))
+        tracker.update(covered)
+    assert not after(tracker, covered, 30).visible
+    found = after(tracker, with_target(covered), 40)
+    assert found.visible
+    assert ft.box_iou(found.xyxy, FAR_BOX).item() > 0.7
+
+
+def test_a_target_that_walks_out_of_the_frame_is_gone_and_its_box_stays_inside(tracker):
+    boxes = [np.array([left, 100, left + 48, 148]) for left in range(30, -70, -2)]
+    tracker.init(with_target(SCENE.background, boxes[0]), boxes[0])
+    for box in boxes[1:]:
+        track = tracker.update(with_target(SCENE.background, box))
+        assert track.xyxy[0] >= 0
+        assert track.xyxy[2] > 10
+        if not 0 < box[2] < 34:
+            assert track.visible == (box[2] > 0)
 
 
 def test_a_search_resumes_from_a_pickle_and_survives_a_change_of_size(tracker):
@@ -96,22 +129,10 @@ def test_a_tiny_target_in_a_large_frame_is_searched_for_a_little_each_frame(pixe
 def test_the_network_rests_on_most_frames(pixels_read):
     tracker = ft.CPDTracker()
     tracker.init(SCENE[0], SCENE.boxes[0, 0])
+    pixels_read.clear()
     for frame in list(SCENE)[1:]:
         tracker.update(frame)
     assert 1 <= len(pixels_read) <= len(SCENE) // 4
-
-
-def test_memory_keeps_the_first_look_and_a_fixed_number_of_others():
-    kernels = np.random.default_rng(0).normal(size=(40, 1, 96, 8, 8)).astype(np.float32)
-    kernels /= np.linalg.norm(kernels, axis=2, keepdims=True)
-    memory = Memory(kernels[0], np.ones(1))
-    for look, look_alike in zip(kernels[1:20], kernels[20:], strict=False):
-        memory.learn(look, np.ones(1))
-        memory.learn_look_alike(look_alike)
-    assert len(memory._looks) == cpd_memory.MAX_LOOKS
-    assert len(memory._look_alikes) == cpd_memory.MAX_LOOK_ALIKES
-    assert memory.resemblance(kernels[0]) == pytest.approx((1, 0), abs=0.1)
-    assert memory.resemblance(kernels[38]) == pytest.approx((0, 1), abs=0.1)
 
 
 def test_an_unknown_local_tracker_is_refused():

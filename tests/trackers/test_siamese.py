@@ -5,6 +5,7 @@ import pytest
 
 import fasttrack as ft
 from fasttrack.models.store import find_model
+from fasttrack.trackers.nano import CloseNanoTrack
 from fasttrack.trackers.siamese import BATCH, moved, square_window
 from fasttrack.trackers.siamfc_pyramid import UPSAMPLING, _bicubic_matrix, cross_correlation
 from tests.scenes import Scene, paste, resize, sprite, texture
@@ -31,6 +32,15 @@ def test_a_group_gives_what_single_trackers_give(kind):
         np.testing.assert_allclose(found.xyxy, [track.xyxy for track in tracks], atol=0.01)
     assert found.visible.all()
     assert ft.box_iou(found.xyxy, scene.boxes[2] * [1.25, 1, 1.25, 1]).diagonal().min() > 0.6
+
+
+@pytest.mark.usefixtures("shared")
+@pytest.mark.parametrize("error", [(10, 0, 10, 0), (0, -10, 0, -10), (-8, 8, -8, 8)])
+def test_nanotrack_corrects_a_box_in_a_small_window(error):
+    scene, nano = Scene(frames=1, side=48), CloseNanoTrack()
+    box, guess = scene.boxes[0, 0], scene.boxes[0, 0] + error
+    found, _ = nano.locate(nano.kernel(scene[0], box), nano.kernel(scene[0], guess), guess)
+    assert ft.box_iou(found, box).item() > 0.8
 
 
 def test_the_papers_method_follows_loses_and_resumes():
