@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 Local = Literal["siamfc", "nano", "cpdnet"]
 
-PACE = Pace(rigid=8, supple=3.5, unsure=3)
-NANO_PACE = Pace(rigid=5, supple=1.6, unsure=2)
+PACE = Pace(rigid=7, supple=4, unsure=3)
+NANO_PACE = Pace(rigid=4, supple=1.5, unsure=2)
 
 
 class CPDTracker(BaseTracker):

@@ -11,7 +11,7 @@ from fasttrack.matching.siamese import KERNEL_CELLS
 MAX_LOOKS, MAX_LOOK_ALIKES = 12, 24
 RIDGE = 0.07
 # The rim of a template is background, so cells count by a Gaussian of this deviation.
-FOCUS_CELLS = 1.8
+FOCUS_CELLS = 1.65
 
 _FROM_CENTRE = np.arange(KERNEL_CELLS) - KERNEL_CELLS // 2
 _FOCUS = np.exp(-(_FROM_CENTRE**2 + _FROM_CENTRE[:, None] ** 2) / (2 * FOCUS_CELLS**2))

@@ -24,24 +24,24 @@ from fasttrack.trackers.nano import CloseNanoTrack
 from fasttrack.trackers.siamese import square_window
 
 # The running mean of the templates forgets one within about five.
-RECENT_RATE = 0.35
+RECENT_RATE = 0.3
 # Recent templates confirm their own mistakes, so the first keeps this share of the kernel.
-FIRST_SHARE = 0.5
+FIRST_SHARE = 0.55
 # A template with its surroundings also matches the place that the target has left.
-BARE_SHARE = 0.5
+BARE_SHARE = 0.4
 # A peak one box from the expected place must be this much likelier, in log odds.
 MOTION_PENALTY = 6.0
 
 # Evidence adds up the network's logit and expected IoU, and the classifier's score.
-LOGIT_WEIGHT, QUALITY_WEIGHT, SCORE_WEIGHT = 0.32, 29.0, 10.0
-NEUTRAL_SCORE = 0.41
+LOGIT_WEIGHT, QUALITY_WEIGHT, SCORE_WEIGHT = 0.37, 29.0, 10.0
+NEUTRAL_SCORE = 0.43
 # Even a much changed target scores above this. Below it, a thing is a known look-alike.
 KNOWN_SCORE, KNOWN_WEIGHT = 0.25, 20.0
 # In a scan the box is too rough for the expected IoU to tell much.
 SCAN_LOGIT_WEIGHT, SCAN_SCORE_WEIGHT = 0.45, 8.0
 SCAN_LOGIT_FLOOR = -3.5
-NANO_LOGIT_WEIGHT, NEUTRAL_NANO_LOGIT = 0.12, 5.0
-NANO_SCORE_WEIGHT, NEUTRAL_NANO_SCORE = 4.5, 0.45
+NANO_LOGIT_WEIGHT, NEUTRAL_NANO_LOGIT = 0.15, 5.0
+NANO_SCORE_WEIGHT, NEUTRAL_NANO_SCORE = 3.0, 0.4
 
 _centre_prior = cache(centre_prior)
 _CELL_SHARES = np.arange(KERNEL_CELLS) / KERNEL_CELLS

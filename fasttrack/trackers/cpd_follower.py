@@ -12,17 +12,17 @@ from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese import moved
 
 # The filter falters when its score falls below this share of its running mean.
-FALTER_SHARE = 0.55
+FALTER_SHARE = 0.6
 # A score below this share of the one at the last check calls for the next.
-WEAKER_SHARE = 0.71
+WEAKER_SHARE = 0.68
 SCORE_RATE = 0.1
 # The filter's mean score tells a rigid target from one that keeps changing shape.
 RIGID_SCORE, SUPPLE_SCORE = 0.77, 0.45
 # On a rigid target the filter is as exact as the network, and a mix beats either alone.
 # On a supple one the network is far better.
-RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.5, 1.0
+RIGID_NETWORK_SHARE, SUPPLE_NETWORK_SHARE = 0.6, 0.92
 # How far the offset moves towards each check's.
-OFFSET_RATE = 0.6
+OFFSET_RATE = 0.65
 # The filter itself is moved only when the two persistently overlap less than this: left alone,
 # it tracks better.
 DRIFT_IOU = 0.55

@@ -34,11 +34,11 @@ SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))
 WAITING_FRAMES = 25
 
 # With NanoTrack, evidence is a share of the shipped network's, NanoTrack's, and their agreement.
-OWN_SHARE = 0.7
-AGREEMENT_WEIGHT, NEUTRAL_AGREEMENT = 3.0, 0.9
-NANO_BOX_SHARE = 0.62
+OWN_SHARE = 0.85
+AGREEMENT_WEIGHT, NEUTRAL_AGREEMENT = 3.8, 0.9
+NANO_BOX_SHARE = 0.6
 # NanoTrack's box counts only as far as it found the one drawn on the first frame, by IoU.
-NANO_FAILS, NANO_SUCCEEDS = 0.45, 0.8
+NANO_FAILS, NANO_SUCCEEDS = 0.45, 0.83
 
 
 class Verdict(NamedTuple):

@@ -19,16 +19,16 @@ from fasttrack.trackers.cpd_shape import UsualSize, boxes_apart, overlap, same_p
 
 # The evidence needed for each step: the less ties a box to the track, the more it needs.
 # All constants here were tuned on training clips, with cuts, exits and occlusions spliced in.
-TO_KEEP = -5.5
-TO_KEEP_IN_DOUBT = -3.3
+TO_KEEP = -5.8
+TO_KEEP_IN_DOUBT = -3.1
 TO_RESUME_NEARBY = 0.0
-TO_BE_SURE = 1.0
-TO_RESUME_ANYWHERE = 1.3
-TO_CONFIRM = 2.6
+TO_BE_SURE = 0.2
+TO_RESUME_ANYWHERE = 1.5
+TO_CONFIRM = 2.2
 # Another place must beat the followed one by this much.
 TO_SWITCH = 2.1
 # Below these the target is also looked for nearby, and everywhere.
-LOOK_NEARBY_BELOW, FALTERING_LOOK_NEARBY_BELOW, SEARCH_BELOW = 0.7, 3.7, -2.0
+LOOK_NEARBY_BELOW, FALTERING_LOOK_NEARBY_BELOW, SEARCH_BELOW = 1.0, 3.7, -1.6
 # A target changes by degrees: evidence this far below its running mean is something else's.
 SHARP_FALL = 11.0
 # Evidence this far from `TO_BE_SURE` is a clear answer.
@@ -37,12 +37,12 @@ EVIDENCE_SPREAD = 3.0
 EVIDENCE_RATE = 0.4
 # Without a cut, a target neither leaps nor changes size at once. A candidate pays up to this
 # for being `LEAP_BOXES` away, less as the frames pass, and this for each unit of log size.
-LEAP_PENALTY, LEAP_BOXES, LEAP_FRAMES = 2.6, 3.0, 35.0
+LEAP_PENALTY, LEAP_BOXES, LEAP_FRAMES = 3.2, 3.0, 35.0
 SIZE_PENALTY = 1.6
 # A target is out of view with less of its box in the frame than this share of what first was.
 IN_VIEW_SHARE = 0.5
 
-TEMPLATE_INTERVAL, SURVEY_INTERVAL = 5, 35
+TEMPLATE_INTERVAL, SURVEY_INTERVAL = 5, 40
 # For this many frames a lost target is expected where it vanished, and looked for there often.
 NEARBY_FRAMES = 30
 NEARBY_INTERVAL, LATE_NEARBY_INTERVAL = 2, 5
@@ -53,7 +53,7 @@ SEARCH_DELAY = 4
 NEARBY_LEARNING_RATE, NEARBY_SIZE_RATE = 0.1, 0.3
 FAR_LEARNING_RATE, FAR_SIZE_RATE = 0.35, 1.0
 # How far a found box's aspect ratio is pulled to the usual one, at a check and after a search.
-CHECK_ASPECT_SHARE, FAR_ASPECT_SHARE = 0.1, 0.5
+CHECK_ASPECT_SHARE, FAR_ASPECT_SHARE = 0.1, 0.6
 
 
 class Pace(NamedTuple):

@@ -32,7 +32,7 @@ PRESENT_LOGIT = 2.5
 LOGIT_SPREAD = 2.0
 
 # In a window of the exemplar's size, the cells vote, each held back by its distance in pixels.
-CLOSE_CELLS, CLOSE_DEVIATION = 7, 24.0
+CLOSE_CELLS, CLOSE_DEVIATION = 7, 20.0
 
 
 def _cell_offsets(cells: int) -> Array:
