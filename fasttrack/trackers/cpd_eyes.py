@@ -26,7 +26,7 @@ from fasttrack.trackers.siamese import square_window
 # The running mean of the templates forgets one within about five.
 RECENT_RATE = 0.3
 # Recent templates confirm their own mistakes, so the first keeps this share of the kernel.
-FIRST_SHARE = 0.55
+FIRST_SHARE = 0.62
 # A template with its surroundings also matches the place that the target has left.
 BARE_SHARE = 0.4
 # A peak one box from the expected place must be this much likelier, in log odds.
@@ -123,7 +123,10 @@ class SiameseEye(Eye):
         return found
 
     def template(self, frame: Array, xyxy: Floats) -> Floats32:
-        return self._network.kernel(frame, xyxy)
+        # Read as in `look`, or the classifier would tell the two kinds apart by their padding.
+        window = window_around(xyxy[None], CLOSE_SIDE, CLOSE_SIDE)
+        embedded = self._network.embed(frame, window, (CLOSE_SIDE, CLOSE_SIDE))
+        return _template_in(embedded, window[0], xyxy)
 
     def learn(self, template: Floats32) -> None:
         super().learn(template)

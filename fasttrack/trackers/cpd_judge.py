@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +28,6 @@ FIRST_LOOK_ALIKES, SURVEY_LOGIT_FLOOR = 8, -6.0
 # Later surveys take these places in turn, in boxes from the target.
 SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))
 
-# A template waits this many frames, or half the track's age, before it is learned. Something
-# that slowly covers the target is then not learned step by step, and a loss discards it.
-WAITING_FRAMES = 25
-
 # With NanoTrack, evidence is a share of the shipped network's, NanoTrack's, and their agreement.
 OWN_SHARE = 0.85
 AGREEMENT_WEIGHT, NEUTRAL_AGREEMENT = 3.8, 0.9
@@ -57,7 +52,6 @@ class Judge:
     ) -> None:
         self._own = SiameseEye(network, frame, xyxy)
         self._nano = None if nano is None else NanoEye(nano, frame, xyxy)
-        self._waiting: deque[tuple[int, tuple[Floats32, ...]]] = deque()
         self._surveys = 0
         if self._nano is not None:
             success = overlap(self._nano.first_box, xyxy)
@@ -99,20 +93,10 @@ class Judge:
         """Judge a place that no track leads to."""
         return self.check(frame, self._own.centre_on(frame, xyxy))
 
-    def learn(self, verdict: Verdict, age: int) -> None:
-        """Queue the templates of a sure verdict on frame `age`, and learn those that are due."""
-        self._waiting.append((age, verdict.templates))
-        self.learn_waiting(until=age - min(WAITING_FRAMES, age / 2))
-
-    def learn_waiting(self, until: float = math.inf) -> None:
-        """Learn the queued templates, up to those of a frame."""
-        while self._waiting and self._waiting[0][0] <= until:
-            for eye, template in zip(self._eyes, self._waiting.popleft()[1], strict=True):
-                eye.learn(template)
-
-    def forget_waiting(self) -> None:
-        """Discard the queued templates: they led up to a loss."""
-        self._waiting.clear()
+    def learn(self, verdict: Verdict) -> None:
+        """Remember the target's look in a verdict that was sure of it."""
+        for eye, template in zip(self._eyes, verdict.templates, strict=True):
+            eye.learn(template)
 
     def survey(self, frame: Array, xyxy: Floats) -> None:
         """Learn the look-alikes in one tile near the target, which surely is in `xyxy`."""

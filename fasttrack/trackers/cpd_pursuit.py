@@ -22,13 +22,13 @@ from fasttrack.trackers.cpd_shape import UsualSize, boxes_apart, overlap, same_p
 TO_KEEP = -5.8
 TO_KEEP_IN_DOUBT = -3.1
 TO_RESUME_NEARBY = 0.0
-TO_BE_SURE = 0.2
+TO_BE_SURE = 1.2
 TO_RESUME_ANYWHERE = 1.5
-TO_CONFIRM = 2.2
+TO_CONFIRM = 2.6
 # Another place must beat the followed one by this much.
 TO_SWITCH = 2.1
-# Below these the target is also looked for nearby, and everywhere.
-LOOK_NEARBY_BELOW, FALTERING_LOOK_NEARBY_BELOW, SEARCH_BELOW = 1.0, 3.7, -1.6
+# Below these the target is also looked for nearby.
+LOOK_NEARBY_BELOW, FALTERING_LOOK_NEARBY_BELOW = 1.0, 3.7
 # A target changes by degrees: evidence this far below its running mean is something else's.
 SHARP_FALL = 11.0
 # Evidence this far from `TO_BE_SURE` is a clear answer.
@@ -88,8 +88,6 @@ class Pursuit:
         """Find the target on the next frame. The score is 0.5 or more while it is visible."""
         is_cut = self._cuts.update(frame)
         self._age += 1
-        if is_cut:
-            self._judge.learn_waiting()
         if not self._is_lost:
             self._follow(frame, is_cut)
         elif not is_cut:
@@ -98,7 +96,7 @@ class Pursuit:
                 self._look_nearby(frame)
         if is_cut:
             self._lost_frames, self._search, self._is_new_shot = NEARBY_FRAMES, None, True
-        if self._needs_search():
+        if self._lost_frames >= SEARCH_DELAY if self._is_lost else not self._is_confirmed:
             self._look_everywhere(frame, is_cut)
         return self._report(frame)
 
@@ -117,11 +115,6 @@ class Pursuit:
             return Track(self._shown.copy(), sureness / 2, False)
         self._shown = in_view
         return Track(in_view.copy(), (1 + sureness * self._follower.score) / 2, True)
-
-    def _needs_search(self) -> bool:
-        if self._is_lost:
-            return self._lost_frames >= SEARCH_DELAY
-        return not self._is_confirmed or self._evidence < SEARCH_BELOW
 
     def _follow(self, frame: Array, is_cut: bool) -> None:
         xyxy, falters, has_weakened = self._follower.advance(frame)
@@ -168,7 +161,7 @@ class Pursuit:
         self._follower.note_check()
 
     def _learn(self, frame: Array, verdict: Verdict) -> None:
-        self._judge.learn(verdict, self._age)
+        self._judge.learn(verdict)
         self._size.learn(self._xyxy)
         self._next_template = self._age + TEMPLATE_INTERVAL
         self._is_confirmed, self._is_new_shot, self._search = True, False, None
@@ -179,7 +172,6 @@ class Pursuit:
     def _lose(self) -> None:
         self._is_lost, self._lost_frames, self._search = True, 0, None
         self._follower.set_learning(False)
-        self._judge.forget_waiting()
 
     def _coast(self, frame: Array) -> bool:
         """Let the frozen filter run on for a while. True if it has the target again."""
