@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Local = Literal["siamfc", "nano", "cpdnet"]
 
 PACE = Pace(rigid=7, supple=3, unsure=2)
-NANO_PACE = Pace(rigid=4, supple=1.5, unsure=2)
+NANO_PACE = Pace(rigid=5, supple=2, unsure=2)
 
 
 class CPDTracker(BaseTracker):

@@ -16,15 +16,16 @@ from fasttrack.trackers.cpd_shape import boxes_apart, overlap, same_place, searc
 from fasttrack.trackers.nano import CloseNanoTrack
 
 # Windows are in the shipped network's pixels, of which the box takes 48.
-NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 512
+NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 640
 # How many places a tile yields, and the rough evidence that makes one worth a closer look.
-PEAKS, WORTH_A_LOOK = 3, -2.3
+PEAKS, WORTH_A_LOOK = 4, -3.3
 # The evidence that a place nearby pays for each box of distance.
 DISTANCE_PENALTY = 2.0
 
 # Look-alikes are the best matches that overlap the target less than this.
 LOOK_ALIKE_IOU = 0.1
-FIRST_LOOK_ALIKES, SURVEY_LOGIT_FLOOR = 8, -6.0
+FIRST_LOOK_ALIKES, LATER_LOOK_ALIKES = 16, 2
+SURVEY_LOGIT_FLOOR = -6.0
 # Later surveys take these places in turn, in boxes from the target.
 SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))
 
@@ -103,7 +104,7 @@ class Judge:
         offset = (xyxy[2:] - xyxy[:2]) * SURVEY_OFFSETS[self._surveys % len(SURVEY_OFFSETS)]
         self._surveys += 1
         tile = _nearby_tile(xyxy + np.tile(offset, 2))
-        self._learn_look_alikes(frame, xyxy, [tile], PEAKS - 1, SURVEY_LOGIT_FLOOR)
+        self._learn_look_alikes(frame, xyxy, [tile], LATER_LOOK_ALIKES, SURVEY_LOGIT_FLOOR)
 
     def learn_look_alike(self, frame: Array, xyxy: Floats, rival: Floats) -> None:
         """Remember the object in `rival`, unless it is a part of the target in `xyxy`."""

@@ -137,7 +137,7 @@ class Pursuit:
             self._lose()
             return
         self._mean_evidence += EVIDENCE_RATE * (verdict.evidence - self._mean_evidence)
-        self._is_confirmed &= not (is_cut and falters)
+        self._is_confirmed &= not is_cut
         self._accept(frame, xyxy, verdict, is_shaken=falters or is_cut)
 
     def _to_keep(self, in_doubt: bool) -> float:
