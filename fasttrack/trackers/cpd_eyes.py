@@ -34,7 +34,7 @@ MOTION_PENALTY = 6.0
 
 # Evidence adds up the network's logit and expected IoU, and the classifier's score.
 LOGIT_WEIGHT, QUALITY_WEIGHT, SCORE_WEIGHT = 0.37, 29.0, 10.0
-NEUTRAL_SCORE = 0.41
+NEUTRAL_SCORE = 0.42
 # Even a much changed target scores above this. Below it, a thing is a known look-alike.
 KNOWN_SCORE, KNOWN_WEIGHT = 0.25, 20.0
 # In a scan the box is too rough for the expected IoU to tell much.

@@ -16,7 +16,7 @@ from fasttrack.trackers.cpd_shape import boxes_apart, overlap, same_place, searc
 from fasttrack.trackers.nano import CloseNanoTrack
 
 # Windows are in the shipped network's pixels, of which the box takes 48.
-NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 640
+NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 416
 # How many places a tile yields, and the rough evidence that makes one worth a closer look.
 PEAKS, WORTH_A_LOOK = 4, -3.3
 # The evidence that a place nearby pays for each box of distance.
@@ -24,7 +24,7 @@ DISTANCE_PENALTY = 2.0
 
 # Look-alikes are the best matches that overlap the target less than this.
 LOOK_ALIKE_IOU = 0.1
-FIRST_LOOK_ALIKES, LATER_LOOK_ALIKES = 16, 2
+FIRST_LOOK_ALIKES, LATER_LOOK_ALIKES = 10, 2
 SURVEY_LOGIT_FLOOR = -6.0
 # Later surveys take these places in turn, in boxes from the target.
 SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))

@@ -23,7 +23,7 @@ TO_KEEP = -5.8
 TO_KEEP_IN_DOUBT = -3.1
 TO_RESUME_NEARBY = 0.0
 TO_BE_SURE = 1.2
-TO_RESUME_ANYWHERE = 1.5
+TO_RESUME_ANYWHERE = 1.2
 TO_CONFIRM = 2.6
 # Another place must beat the followed one by this much.
 TO_SWITCH = 2.1
@@ -67,8 +67,8 @@ class Pace(NamedTuple):
 class Pursuit:
     """One target, from its first frame on.
 
-    After a search has found it, the track is unconfirmed: it is reported, but the search goes on
-    and no template is learned until its evidence has been high for a while.
+    After a cut or a search the track is unconfirmed: it is reported, but the search goes on and
+    no template is learned until its evidence has been high for a while.
     """
 
     def __init__(self, judge: Judge, pace: Pace, frame: Array, xyxy: Floats) -> None:
@@ -96,7 +96,8 @@ class Pursuit:
                 self._look_nearby(frame)
         if is_cut:
             self._lost_frames, self._search, self._is_new_shot = NEARBY_FRAMES, None, True
-        if self._lost_frames >= SEARCH_DELAY if self._is_lost else not self._is_confirmed:
+        is_overdue = self._is_lost and self._lost_frames >= SEARCH_DELAY
+        if is_overdue or not (self._is_lost or self._is_confirmed):
             self._look_everywhere(frame, is_cut)
         return self._report(frame)
 
@@ -122,13 +123,9 @@ class Pursuit:
             self._xyxy = xyxy
             return
         verdict = self._judge.check(frame, xyxy)
-        if verdict.evidence < (FALTERING_LOOK_NEARBY_BELOW if falters else LOOK_NEARBY_BELOW):
-            other = self._judge.look_nearby(frame, xyxy, verdict.xyxy)
-            to_beat = max(verdict.evidence, self._to_keep(in_doubt=True))
-            if other and other.evidence > to_beat + DISTANCE_PENALTY * boxes_apart(
-                other.xyxy, xyxy
-            ):
-                verdict, falters = other, True
+        is_weak = verdict.evidence < (FALTERING_LOOK_NEARBY_BELOW if falters else LOOK_NEARBY_BELOW)
+        if is_weak and (better := self._better_nearby(frame, xyxy, verdict)):
+            verdict, falters = better, True
         self._evidence = verdict.evidence
         needed = self._to_keep(in_doubt=falters or not self._is_confirmed)
         if is_cut:  # It may be only a flash or a jolt.
@@ -139,6 +136,13 @@ class Pursuit:
         self._mean_evidence += EVIDENCE_RATE * (verdict.evidence - self._mean_evidence)
         self._is_confirmed &= not is_cut
         self._accept(frame, xyxy, verdict, is_shaken=falters or is_cut)
+
+    def _better_nearby(self, frame: Array, xyxy: Floats, verdict: Verdict) -> Verdict | None:
+        other = self._judge.look_nearby(frame, xyxy, verdict.xyxy)
+        if other is None:
+            return None
+        worth = other.evidence - DISTANCE_PENALTY * boxes_apart(other.xyxy, xyxy)
+        return other if worth > max(verdict.evidence, self._to_keep(in_doubt=True)) else None
 
     def _to_keep(self, in_doubt: bool) -> float:
         return max(TO_KEEP_IN_DOUBT, self._mean_evidence - SHARP_FALL) if in_doubt else TO_KEEP

@@ -19,8 +19,8 @@ from fasttrack.trackers.views import central_region
 # cover 0.45x to 4.5x.
 SCALE_ODDS = {1.0: 1.0, 1.75: 0.25, 3.0: 0.06, 0.6: 0.2}
 CENTRAL_ODDS = 0.6
-# The network's input pixels that one frame may spend: about 8 ms at most, and 1 ms on average.
-MOST_PIXELS = 170_000
+# The network's input pixels that one frame may spend: about 6 ms at most, and 1 ms on average.
+MOST_PIXELS = 120_000
 USUAL_PIXELS = 25_000
 # After a cut the allowance starts at the most, and falls by this factor with each frame.
 BURST_DECAY = 0.92
