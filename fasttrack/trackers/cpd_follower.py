@@ -14,7 +14,7 @@ from fasttrack.trackers.siamese import moved
 # The filter falters when its score falls below this share of its running mean.
 FALTER_SHARE = 0.6
 # A score below this share of the one at the last check calls for the next.
-WEAKER_SHARE = 0.68
+WEAKER_SHARE = 0.8
 SCORE_RATE = 0.1
 # The filter's mean score tells a rigid target from one that keeps changing shape.
 RIGID_SCORE, SUPPLE_SCORE = 0.77, 0.45

@@ -19,8 +19,8 @@ from fasttrack.trackers.cpd_shape import UsualSize, boxes_apart, overlap, same_p
 
 # The evidence needed for each step: the less ties a box to the track, the more it needs.
 # All constants here were tuned on training clips, with cuts, exits and occlusions spliced in.
-TO_KEEP = -5.8
-TO_KEEP_IN_DOUBT = -3.1
+TO_KEEP = -3.5
+TO_KEEP_IN_DOUBT = -2.0
 TO_RESUME_NEARBY = 0.0
 TO_BE_SURE = 1.2
 TO_RESUME_ANYWHERE = 1.2
