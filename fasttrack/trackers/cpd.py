@@ -26,8 +26,9 @@ class CPDTracker(BaseTracker):
     """A long-term tracker: it reports when the target is gone, and finds it again anywhere.
 
     A correlation filter moves the box on every frame. Every few frames, and whenever the filter
-    falters, a network checks the target's identity and corrects the box. After a loss or a cut
-    the central view is searched, and then the periphery, a few tiles a frame.
+    falters, a network corrects the box and a classifier, learned against the target's own
+    surroundings, checks its identity. After a loss or a cut the central view is searched, and
+    then the periphery, a few tiles a frame.
 
     Args:
         local: "siamfc" needs only the shipped weights. "nano" adds NanoTrack, which is
