@@ -102,11 +102,8 @@ def evidence(candidate: Candidate, colour_match: float) -> float:
     return candidate.logit + quality_term + COLOUR_WEIGHT * (colour_match - NEUTRAL_COLOUR)
 
 
-def look_closer(
-    network: SiameseNetwork, kernels: Floats32, image: Array, xyxy: Floats
-) -> Candidate:
-    """The best answer of any of (K, C, 8, 8) kernels in a window centred on a box, at its scale."""
+def look_closer(network: SiameseNetwork, kernel: Floats32, image: Array, xyxy: Floats) -> Candidate:
+    """The best answer in a window centred on a box, at its scale."""
     window = window_around(xyxy[None], CLOSE_SIDE, CLOSE_SIDE)
     embedded = network.embed(image, window, (CLOSE_SIDE, CLOSE_SIDE), antialias=True)
-    responses = network.respond(kernels, embedded, window)
-    return max((response.best() for response in responses), key=lambda found: found.logit)
+    return network.respond(kernel, embedded, window)[0].best()

@@ -101,9 +101,7 @@ class SiameseNetwork:
         return self.embedding(crop(frame, windows, size, antialias=antialias))[0]
 
     def respond(self, kernels: Floats32, embedded: Floats32, windows: Floats) -> list[Response]:
-        """Run the head on N kernels and N windows; a single one of either serves all N."""
-        if len(embedded) == 1:
-            embedded, windows = embedded.repeat(len(kernels), 0), windows.repeat(len(kernels), 0)
+        """Run the head on N kernels and their N windows."""
         (maps,) = self.head(kernels, embedded)
         return [Response(*pair) for pair in zip(maps, windows, strict=True)]
 

@@ -102,9 +102,8 @@ class SiameseEye(Eye):
         template = _template_in(embedded, window[0], found)
         own = LOGIT_WEIGHT * best.logit + QUALITY_WEIGHT * (best.quality - NEUTRAL_QUALITY)
         score = self._classifier.score(template)
-        learned = SCORE_WEIGHT * (score - NEUTRAL_SCORE) + KNOWN_WEIGHT * min(
-            score - KNOWN_SCORE, 0
-        )
+        learned = SCORE_WEIGHT * (score - NEUTRAL_SCORE)
+        learned += KNOWN_WEIGHT * min(score - KNOWN_SCORE, 0)
         return Opinion(found, own + learned, template)
 
     def centre_on(self, frame: Array, xyxy: Floats) -> Floats:

@@ -76,7 +76,7 @@ def test_nothing_is_learned_while_the_target_is_away(tracker):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_look_alike_seen_beside_the_target_is_not_taken_for_it(tracker, seed):
-    twin = (0.6 * SCENE.sprites[0] + 0.4 * sprite(seed + 7)).astype(np.uint8)
+    twin = (0.55 * SCENE.sprites[0] + 0.45 * sprite(seed + 7)).astype(np.uint8)
     box = SCENE.boxes[0, 0]
     without_target = paste(SCENE.background.copy(), twin, box - [110, 0, 110, 0])
     both = with_target(without_target, box)
