@@ -98,7 +98,7 @@ def write_video(path, frames):
             height, width = frame.shape[:2]
             even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "bgr24")
             container.mux(stream.encode(picture))
         container.mux(stream.encode())

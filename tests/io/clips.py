@@ -18,12 +18,12 @@ def write_video(
     with av.open(f"file:{path}", "w", container_options=container_options or {}) as container:
         default = {"g": "12", "crf": "12", "preset": "veryfast"} if codec == "libx264" else {}
         stream = container.add_stream(codec, fps, options=default | (options or {}))
-        stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             picture = av.VideoFrame.from_ndarray(frame, "bgr24")
             picture.pts = index if times is None else round(1000 * times[index])
             picture.time_base = Fraction(1, fps if times is None else 1000)

@@ -24,8 +24,8 @@ STORAGE = {
 def encode(path, pictures, codec, pix_fmt):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 10)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         for picture in pictures:
             layout = "gray16le" if picture.ndim == 2 else "rgb48le"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))

@@ -30,13 +30,17 @@ SURVEYED_PACKETS = 2000
 # These fetch whole segments that a playlist names, so their frames come in bursts.
 SEGMENTED_FORMATS = ("hls", "dash")
 
-_NETWORK_OPTIONS = {
+_RTSP_OPTIONS = {
     # UDP does not pass most firewalls and container networks. It remains the fallback.
     "rtsp_flags": "prefer_tcp",
     "allowed_media_types": "video",
 }
 # FFmpeg would study a stream for up to 5 s, and those frames would all come late.
 _BRIEF_PROBE = {"analyzeduration": "100000"}
+# Tags are often not UTF-8. PyAV 19 always allows that; before it, opening fails unless asked to.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 _STILL_CODECS = ("mjpeg", "png", "bmp", "webp")
 
 
@@ -56,9 +60,15 @@ def open_video(
     except BaseException:
         container.close()
         raise
-    stream.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # AUTO adds delay.
-    stream.codec_context.thread_count = min(thread_count(), MAX_DECODE_THREADS)
+    codec = stream.codec_context
+    codec.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # AUTO adds delay.
+    codec.thread_count = min(thread_count(), MAX_DECODE_THREADS)
     return container, stream
+
+
+def open_file(path: Path) -> InputContainer:
+    """A local file or pipe. The prefix keeps a colon in its name from being read as a protocol."""
+    return av.open(f"file:{path}", "r", **_LENIENT_TAGS)
 
 
 def reason(error: av.FFmpegError) -> str:
@@ -81,7 +91,7 @@ def live_packets(container: InputContainer, stream: VideoStream) -> Iterator[av.
     last_seen = time.monotonic()
     try:
         for packet in container.demux():
-            if packet.stream.index == stream.index:
+            if packet.stream is stream:
                 yield packet
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > NETWORK_TIMEOUT_S:
@@ -113,22 +123,21 @@ def decode_picture(path: Path) -> NDArray[Any]:
 
 def _open_container(source: Path | int | str) -> InputContainer:
     if isinstance(source, Path):
-        # The prefix keeps a colon in the name from being read as a protocol.
-        return av.open(f"file:{source}", metadata_errors="replace")
+        return open_file(source)
     if isinstance(source, str):
-        container = _open_url(source, _NETWORK_OPTIONS | _BRIEF_PROBE)
+        options = _RTSP_OPTIONS if source.lower().startswith("rtsp") else {}
+        container = _open_url(source, options | _BRIEF_PROBE)
         if container.streams.video:
             return container
         container.close()  # In FLV and MPEG-PS, a stream is only known from its first packet.
-        return _open_url(source, _NETWORK_OPTIONS)
+        return _open_url(source, options)
     if sys.platform == "darwin":
         return av.open(f"{source}:none", format="avfoundation", options={"framerate": "30"})
     return av.open(f"/dev/video{source}", format="v4l2")
 
 
 def _open_url(url: str, options: dict[str, str]) -> InputContainer:
-    timeout = NETWORK_TIMEOUT_S
-    return av.open(url, container_options=options, timeout=timeout, metadata_errors="replace")
+    return av.open(url, "r", container_options=options, timeout=NETWORK_TIMEOUT_S, **_LENIENT_TAGS)
 
 
 def _main_stream(container: InputContainer, source: Path | int | str, name: str) -> VideoStream:
@@ -148,11 +157,11 @@ def _main_stream(container: InputContainer, source: Path | int | str, name: str)
     if len(streams) > 1:
         is_file = isinstance(source, Path) and source.is_file()
         lasting = _lasting_streams(source) if is_file else set()
-        moving = [s for s in streams if s.frames != 1 and s.codec.name not in _STILL_CODECS]
+        moving = [s for s in streams if s.frames != 1 and s.codec_context.name not in _STILL_CODECS]
         streams = [s for s in streams if s.index in lasting] or moving or streams
     if all(s.frames <= 1 for s in streams) and any(map(_is_tile, streams)):
         raise ValueError(f"{name} is a picture in tiles, which is not read; convert it to JPEG")
-    return max(streams, key=lambda stream: stream.width * stream.height)
+    return max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
 
 
 def _is_tile(stream: VideoStream) -> bool:

@@ -60,7 +60,7 @@ class Decoder:
         self._unread = [(container, stream)]
         self.stream_index = stream.index
         self.format_name = container.format.name
-        self._pixel_aspect = stream.sample_aspect_ratio
+        self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
         self.is_live = not isinstance(source, Path) and has_no_end(container, stream)
         self.is_seekable = isinstance(source, Path) and source.is_file()
         self._read_timing(stream)
@@ -199,7 +199,7 @@ class Decoder:
             if packet.pts is not None or packet.dts is not None:
                 end = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
                 reached_s = max(reached_s, end * float(packet.time_base))
-            if packet.stream.index != stream.index:
+            if packet.stream is not stream:
                 continue
             # A transport stream also flags the harmless seam between two joined recordings.
             if packet.is_corrupt and not self._is_transport:

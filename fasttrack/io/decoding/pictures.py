@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from fractions import Fraction
 from typing import Any
 
-import av
 import numpy as np
+from av.filter import Graph
 from av.video.format import VideoFormat
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
@@ -42,16 +41,16 @@ _BGR_FILTERS: _Filters = [
 class Converter:
     """Makes pixels square, turns frames upright and gives BGR. For one thread at a time.
 
-    `table` is the scale of 16-bit data; by default the first frame that is not blank sets it.
+    `aspect` is a pixel's width over its height. `table` is the scale of 16-bit data; by default
+    the first frame that is not blank sets it.
     """
 
-    def __init__(self, pixel_aspect: Fraction | None, table: NDArray[np.uint8] | None) -> None:
-        aspect = float(pixel_aspect or 1)
+    def __init__(self, aspect: float, table: NDArray[np.uint8] | None) -> None:
         is_sane = 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT
         self._stretch = aspect if is_sane and abs(aspect - 1) > SQUARE_PIXEL_TOLERANCE else 1.0
         self._table, self._is_deep = table, False
         self._layout: tuple[object, ...] = ()
-        self._upright: av.filter.Graph | None = None
+        self._upright: Graph | None = None
         self._to_bgr: _PooledBgr | None = None
 
     def __call__(self, frame: VideoFrame) -> NDArray[np.uint8]:
@@ -121,8 +120,8 @@ def _display_filters(frame: VideoFrame, stretch: float) -> _Filters:
     return filters
 
 
-def _graph(frame: VideoFrame, filters: _Filters) -> av.filter.Graph:
-    graph = av.filter.Graph()
+def _graph(frame: VideoFrame, filters: _Filters) -> Graph:
+    graph = Graph()
     if hasattr(graph, "threads"):  # Before PyAV 18, a graph keeps an idle thread for each core.
         graph.threads = 1
     source = graph.add(
@@ -138,6 +137,6 @@ def _graph(frame: VideoFrame, filters: _Filters) -> av.filter.Graph:
     return graph
 
 
-def _through(graph: av.filter.Graph, frame: VideoFrame) -> VideoFrame:
+def _through(graph: Graph, frame: VideoFrame) -> VideoFrame:
     graph.vpush(frame)
     return graph.vpull()

@@ -22,6 +22,7 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 from numpy.typing import NDArray
 
+from fasttrack.io.decoding.container import open_file
 from fasttrack.io.writers.source import Timeline
 
 BITS_PER_SECOND_AND_CHANNEL = 80_000
@@ -42,12 +43,12 @@ class Sound:
     """Adds every sound track of a file to `output`, from `start` seconds after its frame 0."""
 
     def __init__(self, timeline: Timeline, output: OutputContainer, start: float) -> None:
-        self._input = av.open(f"file:{timeline.path}", metadata_errors="replace")
+        self._input = open_file(timeline.path)
         self._origin = timeline.first_frame_seconds + start * timeline.speed
         self._speed = timeline.speed
         self._tracks: dict[int, _Track] = {}
         for stream in self._input.streams.audio:
-            if stream.codec_context and stream.rate and stream.channels:
+            if (codec := stream.codec_context) and codec.sample_rate and codec.channels:
                 self._tracks[stream.index] = _Track(stream, output, timeline.speed)
             else:
                 logging.getLogger("fasttrack").warning(
@@ -68,8 +69,8 @@ class Sound:
             if packet is None:
                 for track in tracks:
                     track.decode(None, None)
-            elif packet.stream.index in self._tracks and self._reached >= -LEAD_IN_S:
-                self._tracks[packet.stream.index].decode(packet, time)
+            elif packet.stream_index in self._tracks and self._reached >= -LEAD_IN_S:
+                self._tracks[packet.stream_index].decode(packet, time)
         for track in tracks:
             track.encode_until(seconds)
 
@@ -85,12 +86,14 @@ class _Track:
 
     def __init__(self, source: AudioStream, output: OutputContainer, speed: float) -> None:
         self._source, self._output, self._speed = source, output, speed
-        self._rate = source.rate if source.rate in _AAC_RATES else 48000
-        self._layout = _AAC_LAYOUTS.get(source.channels, "stereo")
+        rate, channels = source.codec_context.sample_rate, source.codec_context.channels
+        self._rate = rate if rate in _AAC_RATES else 48000
+        self._layout = _AAC_LAYOUTS.get(channels, "stereo")
         # The default coder takes several times as long, for a gain only at low bit rates.
         stream = output.add_stream("aac", self._rate, {"aac_coder": "fast"}, layout=self._layout)
         assert isinstance(stream, AudioStream)
-        stream.bit_rate = min(BITS_PER_SECOND_AND_CHANNEL, 4 * self._rate) * stream.channels
+        codec = stream.codec_context
+        codec.bit_rate = min(BITS_PER_SECOND_AND_CHANNEL, 4 * self._rate) * codec.channels
         stream.metadata.update({k: v for k, v in source.metadata.items() if k == "language"})
         self._stream = stream
         self._resamplers: dict[tuple[str, str, int], AudioResampler] = {}
@@ -136,7 +139,7 @@ class _Track:
             self._output.mux(self._stream.encode(None))
 
     def _take(self, start: int, stop: int) -> NDArray[np.float32]:
-        samples = np.zeros((self._stream.channels, stop - start), np.float32)
+        samples = np.zeros((self._stream.codec_context.channels, stop - start), np.float32)
         while self._blocks and self._blocks[0][0] < stop:
             position, block = self._blocks[0]
             first, last = max(position, start), min(position + block.shape[1], stop)
@@ -173,7 +176,7 @@ def _timed_packets(
         for packet in container.demux(container.streams[video_stream], *container.streams.audio):
             if not packet.size:
                 continue
-            stream = packet.stream.index
+            stream = packet.stream_index
             time = None if packet.pts is None else float(packet.pts * packet.time_base)
             if may_restart and packet.dts is not None:
                 joins[stream] += packet.dts < last_dts.get(stream, packet.dts)

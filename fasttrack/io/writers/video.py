@@ -80,8 +80,8 @@ class VideoWriter:
                 self._sound = Sound(timeline, self._container, step.time)
         picture = self._reformatter.reformat(
             picture,
-            self._stream.width,
-            self._stream.height,
+            self._stream.codec_context.width,
+            self._stream.codec_context.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
@@ -104,8 +104,8 @@ class VideoWriter:
     def _add_stream(self, width: int, height: int) -> VideoStream:
         stream = self._container.add_stream("libx264", self._rate, options=dict(X264_OPTIONS))
         assert isinstance(stream, VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         stream.time_base = codec.time_base = Fraction(1, TICKS_PER_SECOND)
         # Untagged, players guess the colour matrix from the frame size.
         codec.colorspace, codec.color_range = _SMPTE_170M, ColorRange.MPEG

@@ -69,3 +69,17 @@ BAUAAwSCAwQFAAQEggMEBQAFBIIDBAUAAAAgaXJlZgAAAAAAAAAUZGltZwABAAQAAgADAAQABQAAAG9t
 /DCdudx5g1x5yZ8dnOS8F/QAAAAWKAGvBBj8MJ252t41x5yZ8dnOS8F/QAAAABYoAa8EGPwwnbna3jXHnJnx2c5LwX9AAAAA
 FSgBrwQY/DCdsLq5tcebc8dnOS8F/Q==
 """
+
+
+def test_tags_that_are_not_utf8_do_not_matter(tmp_path):
+    plain = write_video(tmp_path / "plain.mkv", FRAMES)
+    with av.open(plain) as clip, av.open(tmp_path / "a.mp4", "w") as container:
+        container.metadata["title"] = "caf@@"
+        stream = container.add_stream_from_template(clip.streams[0])
+        for packet in filter(lambda packet: packet.size, clip.demux()):
+            packet.stream = stream
+            container.mux(packet)
+    data = (tmp_path / "a.mp4").read_bytes()
+    assert data.count(b"caf@@") == 1
+    (tmp_path / "a.mp4").write_bytes(data.replace(b"caf@@", "caféé".encode("latin-1")))
+    assert len(list(read_frames(tmp_path / "a.mp4"))) == len(FRAMES)

@@ -18,7 +18,7 @@ def stored(pix_fmt, size=(70, 38), seed=0):
     "pix_fmt", ["yuv420p", "yuvj422p", "yuv444p10le", "nv12", "yuva420p", "gray", "bgra", "rgb8"]
 )
 def test_pixels_are_ffmpegs_own_whatever_the_tags(pix_fmt):
-    convert = Converter(None, None)
+    convert = Converter(1, None)
     is_rgb = av.VideoFormat(pix_fmt).is_rgb
     # Unspecified, BT.709, BT.2020 with PQ, and reserved primaries and transfer.
     for colorspace, color_range, primaries, trc in [
@@ -36,7 +36,7 @@ def test_pixels_are_ffmpegs_own_whatever_the_tags(pix_fmt):
 
 
 def test_memory_is_reused_but_never_that_of_a_picture_still_held():
-    convert, frames = Converter(None, None), [stored("yuv420p", seed=seed) for seed in range(3)]
+    convert, frames = Converter(1, None), [stored("yuv420p", seed=seed) for seed in range(3)]
     held = convert(frames[0])[5:]
     expected = held.copy()
     addresses = {convert(frame).ctypes.data for frame in frames[1:] * 5}
@@ -51,7 +51,7 @@ def test_a_finished_pass_gives_its_memory_back_without_a_collection():
     gc.disable()
     try:
         sizes = [
-            len(list(map(Converter(None, None), [frame] * 4))) and resident_megabytes()
+            len(list(map(Converter(1, None), [frame] * 4))) and resident_megabytes()
             for _ in range(12)
         ]
     finally:

@@ -24,7 +24,7 @@ def film(path, codec="aac", rate=48000, layout="stereo", delay=0, tracks=1, hiss
             wave += hiss * np.random.default_rng(index).standard_normal(samples, np.float32)
             for sound in sounds if index >= delay * FPS else []:
                 frame = av.AudioFrame.from_ndarray(
-                    np.tile(wave, (sound.channels, 1)), "fltp", layout
+                    np.tile(wave, (sound.codec_context.channels, 1)), "fltp", layout
                 )
                 frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
                 frame.pts = index * samples
