@@ -5,6 +5,8 @@ Runtimes fuse a layer between such pairs into one integer kernel.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fasttrack.core.arrays import Array
@@ -45,14 +47,19 @@ class Quantiser:
         self._steps[rounded] = step
         return rounded
 
-    def parameters(self, x: str, weight: Array, bias: Array) -> tuple[str | Array, str | Array]:
-        """Return a layer's weight and bias, as integers if its input `x` came from `value`."""
+    def parameters(
+        self, x: str, weight: Array, bias: Array, arrange: Callable[[Array], Array] = np.asarray
+    ) -> tuple[str | Array, str | Array]:
+        """Return a layer's weight and bias, as integers if its input `x` came from `value`.
+
+        `arrange` lays the weight out anew once it has been rounded.
+        """
         if x not in self._steps:
-            return weight, bias
+            return arrange(weight), bias
         bias_floor = np.abs(bias) / (self._steps[x] * 2**30)  # the bias must fit in 32 bits
         largest = np.abs(weight).reshape(len(weight), -1).max(axis=1)
         steps = np.maximum(largest / LARGEST_WEIGHT, bias_floor).clip(min=1e-12)
-        whole_weight = round_weights((weight.T / steps).T).astype(np.int8)
+        whole_weight = arrange(round_weights((weight.T / steps).T)).astype(np.int8)
         whole_bias = np.rint(bias / (steps * self._steps[x])).astype(np.int32)
         return self._constant(whole_weight, steps), self._constant(
             whole_bias, steps * self._steps[x]

@@ -24,7 +24,7 @@ from fasttrack.models.store import DOWNLOADS, SHIPPED_FOLDER, file_sha256, find_
 
 WEIGHTS = "detr-resnet-50.safetensors"
 # Raise it whenever `graph` comes to write something else.
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 LIMITS = SHIPPED_FOLDER / "detr-limits.json"
 # DETR's softmax is overconfident: its 0.94 is right as often as YOLOX's 0.4. This map of the logit
 # puts it on YOLOX's scale; benchmarks/test_calibration.py fits it on training data.

@@ -16,6 +16,8 @@ from fasttrack.models.graph import GraphBuilder, fold_batch_norm
 from fasttrack.models.quantise import Limits, Quantiser
 
 HEADS = 8
+# Every decoder layer was trained to give the answer. The sixth mostly removes doubles, as NMS does.
+INT8_DECODER_LAYERS = 5
 NORM_EPSILON = 1e-5
 BACKBONE = "model.backbone.conv_encoder.model"
 
@@ -52,9 +54,7 @@ class DetrGraph:
 
     def backbone(self, picture: str) -> str:
         add = self.graph.add
-        x = self.rounded(picture, "picture")
-        x = self.convolution(x, f"{BACKBONE}.conv1", f"{BACKBONE}.bn1", 2, relu=True)
-        x = add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+        x = add("MaxPool", self.stem(picture), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
         x = self.rounded(x, f"{BACKBONE}.conv1")
         for stage in range(1, 5):
             for index, block in enumerate(self.blocks(f"{BACKBONE}.layer{stage}", "conv1")):
@@ -62,6 +62,18 @@ class DetrGraph:
         weight, bias = self.rounding.parameters(x, *self.parameters("model.input_projection"))
         x = self.rounded(add("Conv", x, weight, bias, kernel_shape=[1, 1]), "input_projection")
         return add("Transpose", add("Reshape", x, np.array([WIDTH, -1], np.int64)), perm=[1, 0])
+
+    def stem(self, picture: str) -> str:
+        """The 7x7 convolution at stride 2. In 8 bits it is twice as fast on squares of 2x2 pixels,
+        as a 4x4 convolution of 12 channels."""
+        name, norm = f"{BACKBONE}.conv1", f"{BACKBONE}.bn1"
+        if self.rounding.limits is None:
+            return self.convolution(self.rounded(picture, "picture"), name, norm, 2, relu=True)
+        x = self.rounded(self.graph.add("SpaceToDepth", picture, blocksize=2), "picture")
+        weight, bias = self.folded(name, norm)
+        # The weights are rounded by kernel before they are spread over the channels.
+        y = self.graph.add("Conv", x, *self.rounding.parameters(x, weight, bias, _in_squares), kernel_shape=[4, 4], pads=[2, 2, 1, 1])
+        return self.rounded(self.graph.add("Relu", y), name)
 
     def bottleneck(self, x: str, block: str, stride: int) -> str:
         y = self.convolution(x, f"{block}.conv1", f"{block}.bn1", 1, relu=True)
@@ -73,7 +85,7 @@ class DetrGraph:
 
     def encoder(self, x: str, position: str) -> str:
         for layer in self.blocks("model.encoder.layers", "fc1"):
-            placed = self.graph.add("Add", x, position)
+            placed = self.rounded(self.graph.add("Add", x, position), f"{layer}.keys")
             x = self.attention(x, placed, placed, x, f"{layer}.self_attn")
             x = self.feed_forward(x, layer)
         return x
@@ -83,7 +95,8 @@ class DetrGraph:
         queries = self.weights["model.query_position_embeddings.weight"]
         x, query_position = map(self.graph.constant, (np.zeros_like(queries), queries))
         placed_memory = add("Add", memory, position)
-        for layer in self.blocks("model.decoder.layers", "fc1"):
+        depth = None if self.rounding.limits is None else INT8_DECODER_LAYERS
+        for layer in itertools.islice(self.blocks("model.decoder.layers", "fc1"), depth):
             placed = add("Add", x, query_position)
             x = self.attention(x, placed, placed, x, f"{layer}.self_attn")
             placed = add("Add", x, query_position)
@@ -100,7 +113,7 @@ class DetrGraph:
             split = add("Reshape", tokens, np.array([1, -1, HEADS, depth], np.int64))
             return add("Transpose", split, perm=order)
 
-        # Queries and keys stay exact: rounding them moves the boxes.
+        # Only the encoder rounds `query` and `key`. In the decoder that would move the boxes.
         q = heads(self.linear(query, f"{name}.q_proj", depth**-0.5), [0, 2, 1, 3])
         k = heads(self.linear(key, f"{name}.k_proj"), [0, 2, 3, 1])
         v = heads(self.rounded_linear(value, f"{name}.v_proj"), [0, 2, 1, 3])
@@ -117,14 +130,17 @@ class DetrGraph:
         return self.layer_norm(summed, f"{layer}.final_layer_norm")
 
     def convolution(self, x: str, name: str, norm: str, stride: int, relu: bool = False) -> str:
-        mean, variance = (self.weights[f"{norm}.running_{kind}"] for kind in ("mean", "var"))
-        weight, bias = fold_batch_norm(
-            self.weights[f"{name}.weight"], *self.parameters(norm), mean, variance, NORM_EPSILON
-        )
+        weight, bias = self.folded(name, norm)
         side = weight.shape[2]
         shape = {"kernel_shape": [side] * 2, "strides": [stride] * 2, "pads": [side // 2] * 4}
         y = self.graph.add("Conv", x, *self.rounding.parameters(x, weight, bias), **shape)
         return self.rounded(self.graph.add("Relu", y) if relu else y, name)
+
+    def folded(self, name: str, norm: str) -> tuple[Array, Array]:
+        mean, variance = (self.weights[f"{norm}.running_{kind}"] for kind in ("mean", "var"))
+        return fold_batch_norm(
+            self.weights[f"{name}.weight"], *self.parameters(norm), mean, variance, NORM_EPSILON
+        )
 
     def rounded(self, x: str, name: str) -> str:
         return self.rounding.value(x, name.removeprefix(f"{BACKBONE}.").removeprefix("model."))
@@ -147,3 +163,9 @@ class DetrGraph:
         """Yield the names stack.0, stack.1, ... of the blocks that the weights hold."""
         names = (f"{stack}.{index}" for index in itertools.count())
         return itertools.takewhile(lambda name: f"{name}.{member}.weight" in self.weights, names)
+
+
+def _in_squares(weight: Array) -> Array:
+    """(N, 3, 7, 7) weights as (N, 12, 4, 4), for the channels that SpaceToDepth gives."""
+    padded = np.pad(weight, ((0, 0), (0, 0), (1, 0), (1, 0)))
+    return padded.reshape(-1, 3, 4, 2, 4, 2).transpose(0, 3, 5, 1, 2, 4).reshape(-1, 12, 4, 4)
