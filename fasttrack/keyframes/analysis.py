@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.cuts import CutDetector
 from fasttrack.core.motion import Motion, MotionEstimator
@@ -118,10 +116,3 @@ def compose(first: Camera, second: Camera) -> Camera:
 def invert(camera: Camera) -> Camera:
     x, y, dx, dy = camera
     return 1 / x, 1 / y, -dx / x, -dy / y
-
-
-def moved(box: Floats, camera: Camera) -> Floats:
-    """Cxcywh boxes as the camera's motion leaves them."""
-    if camera == FIXED:
-        return box
-    return box * np.array(camera[:2] * 2) + np.array((*camera[2:], 0.0, 0.0))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fasttrack.core.boxes import box_iou
-from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy, xyxy_to_cxcywh
+from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.keyframes.aggregators.lstm import EVIDENCE
 from fasttrack.keyframes.tracks import kernels
 from fasttrack.keyframes.tracks.table import Tracks
@@ -50,15 +50,19 @@ def test_overlaps(tracks):
     np.testing.assert_allclose(kernels.paired_overlap(tracks.box, tracks.anchor), iou.diagonal())
 
 
-def test_boxes_as_seen(tracks):
-    detected = tracks.box[::-1]
-    own, anchor, other = map(cxcywh_to_xyxy, (tracks.box, tracks.anchor, detected))
-    low = np.where(anchor[:, :2] < 4, np.minimum(own, other)[:, :2], own[:, :2])
-    high = np.where(anchor[:, 2:] > (86, 81), np.maximum(own, other)[:, 2:], own[:, 2:])
-    expected = xyxy_to_cxcywh(clip_xyxy(np.hstack([low, high]), (85, 90)))
-    np.testing.assert_allclose(
-        kernels.as_seen(tracks.box, tracks.anchor, detected, 85, 90), expected
-    )
+def test_edges(tracks):
+    xyxy = cxcywh_to_xyxy(tracks.box)
+    expected = (xyxy[:, :2] < 4) | (xyxy[:, 2:] > (86, 81))
+    np.testing.assert_array_equal(kernels.is_at_edge(tracks.box, (85, 90)), expected)
+
+
+def test_wear(tracks):
+    tracks.hits = np.arange(len(tracks)) % 3
+    estimates = kernels.estimate(tracks.values)[: len(tracks) // 2]
+    change = np.abs(tracks.box - tracks.anchor) / np.sqrt(tracks.box[:, 2:].prod(1, keepdims=True))
+    columns = [1 - tracks.score, change[:, 2], change[:, :2].sum(axis=1), tracks.hits == 1]
+    table = np.column_stack([np.ones(len(tracks)), *columns])[: len(estimates)]
+    np.testing.assert_allclose(kernels.wear(tracks.values, estimates), estimates[:, 4] ** 2 @ table)
 
 
 def test_near_pairs():
@@ -81,7 +85,6 @@ def test_prediction_follows_the_camera_and_the_velocity(tracks):
     coasted[:, 2:] *= np.exp(growth * frames)
     np.testing.assert_allclose(xyxy, cxcywh_to_xyxy(stepped[:followed]))
     np.testing.assert_allclose(tracks.box[followed:], coasted[followed:])
-    np.testing.assert_allclose(kernels.coasted_boxes(tracks.values), coasted)
 
 
 def test_tracks_coast_while_they_cross():

@@ -9,33 +9,29 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Bools, Floats, Floats32, Ints
-from fasttrack.keyframes.analysis import FIXED, compose, invert, moved
+from fasttrack.core.arrays import Bools, Ints
+from fasttrack.keyframes.analysis import compose
+from fasttrack.keyframes.offline.future import Future
 from fasttrack.keyframes.offline.gaps import Gap
 from fasttrack.keyframes.offline.trajectories import Timeline, Trajectory
 from fasttrack.keyframes.tracks import association, kernels
+from fasttrack.keyframes.tracks.features import link_features
 from fasttrack.keyframes.tracks.learning import learn
 from fasttrack.keyframes.tracks.manager import MAX_LOST, Merge
-from fasttrack.keyframes.tracks.table import Observations, Tracks, matching_keys, side_of
+from fasttrack.keyframes.tracks.table import Tracks, matching_keys
 from fasttrack.models.descriptor import DIMENSIONS
 
 # A keyframe is linked once this many frames after it are known.
 LOOKAHEAD_FRAMES = 45
-# The future is read from at most this many keyframes, at least this many frames apart.
-FUTURE_KEYFRAMES, FUTURE_SPACING = 6, 3
-# Each counts this share of the one before for appearance and size, and this share for heading.
-APPEARANCE_DECAY, HEADING_DECAY = 0.85, 0.25
-# The online log-odds are clipped here, which is also what a pair that it never weighed gets.
-ONLINE_LIMIT = 6.0
 # What the online pass linked from one keyframe to the next stays linked unless a rival is likelier.
 LEAST_LOG_ODDS = 0.5
 
 # A logistic regression on the training clips (`python -m benchmarks.fit_association`) gave the
 # start. Its few clips gave some weights the wrong sign, so they were then set by HOTA there.
+# They are in the order of `link_features`.
 WEIGHTS = {
     "bias": 1.5,
     "online_link": 0.3,
@@ -53,19 +49,6 @@ WEIGHTS = {
     "missed": -0.2,
     "solitude": 3.0,
 }
-
-
-class Future(NamedTuple):
-    """Each detection of a keyframe, summed up with its online track's next ones.
-
-    Attributes:
-        support: The summed confidence of those next ones.
-    """
-
-    appearance: Floats32
-    size: Floats
-    velocity: Floats
-    support: Floats
 
 
 class Linker:
@@ -116,7 +99,7 @@ class Linker:
 
     def _link(self, gap: Gap, merge: Merge) -> None:
         tracks, keys = self._tracks, merge.keys.tolist()
-        pairs = self._weigh(merge, future_of(merge, self._waiting), gap.frame_shape)
+        pairs = self._weigh(merge, Future(merge, self._waiting), gap.frame_shape)
         rows, columns = association.assign(pairs)
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
             head = gap.backward.get(keys[column])
@@ -128,9 +111,10 @@ class Linker:
             for column in np.flatnonzero(is_new).tolist()
         ]
         tracks.misses += 1
-        tracks.key[np.isin(tracks.key, merge.keys)] = -1
+        tracks.key[matching_keys(tracks.key, merge.keys)[0]] = -1
         linked, seen = tracks[rows], merge.seen.take(columns)
-        learn(linked, seen, seen.box, gap.frame_shape)
+        linked.box = seen.box
+        learn(linked, seen, gap.frame_shape)
         linked.key, linked.classes = merge.keys[columns], seen.class_id[:, None]
         tracks[rows] = linked
         for row in np.flatnonzero(tracks.misses == 1).tolist():
@@ -156,7 +140,9 @@ class Linker:
 
     def _forget(self, gap: Gap) -> None:
         tracks = self._tracks
-        kept = np.flatnonzero(~self._is_overdue() | np.isin(tracks.key, gap.parked_keys))
+        is_kept = ~self._is_overdue()
+        is_kept[matching_keys(tracks.key, gap.parked_keys)[0]] = True
+        kept = np.flatnonzero(is_kept)
         if len(kept) > len(gap.rows) + MAX_LOST:
             # Of the lost ones, those that were seen more than once are the likelier to return.
             order = np.lexsort([tracks.hits[kept] == 1, tracks.misses[kept] > 0])
@@ -172,85 +158,3 @@ class Linker:
 
     def _by_key(self) -> dict[int, Trajectory]:
         return dict(zip(self._tracks.key.astype(int).tolist(), self._trajectories, strict=True))
-
-
-def future_of(merge: Merge, gaps: Sequence[Gap]) -> Future:
-    """Read how the tracks of a keyframe go on, in that keyframe's coordinates."""
-    seen = merge.seen
-    appearance = seen.appearance * seen.clarity[:, None].astype(np.float32)
-    size_weight, log_size = seen.clarity.copy(), seen.clarity[:, None] * np.log(seen.box[:, 2:])
-    travel, inertia, support = np.zeros((len(seen.box), 2)), *np.zeros((2, len(seen.box)))
-    camera, frames, last_read, count = FIXED, 0.0, -np.inf, 0
-    for gap in gaps:
-        camera, frames = reduce(compose, gap.cameras, camera), frames + gap.periods
-        if gap.merge is None or frames - last_read < FUTURE_SPACING:
-            continue
-        rows, columns = matching_keys(merge.keys, gap.merge.keys)
-        later, last_read, count = gap.merge.seen.take(columns), frames, count + 1
-        box, weight = moved(later.box, invert(camera)), later.clarity * APPEARANCE_DECAY**count
-        appearance[rows] += weight[:, None] * later.appearance
-        size_weight[rows] += weight / count
-        log_size[rows] += (weight / count)[:, None] * np.log(box[:, 2:])
-        pull = later.confidence * HEADING_DECAY**count * frames
-        travel[rows] += pull[:, None] * (box - seen.box[rows])[:, :2]
-        inertia[rows] += pull * frames
-        support[rows] += later.confidence
-        if count == FUTURE_KEYFRAMES:
-            break
-    size = np.exp(log_size / size_weight[:, None])
-    return Future(appearance, size, travel / (inertia[:, None] + 1e-9), support)
-
-
-def link_features(
-    tracks: Tracks, merge: Merge, future: Future, frame_shape: Sequence[int]
-) -> tuple[Ints, Ints, Floats]:
-    """The pairs of a trajectory and a detection to weigh, and (features, pairs) as in `WEIGHTS`."""
-    seen, spread = merge.seen, association.spread_of(tracks)
-    travel = np.hypot(*(tracks.box - tracks.anchor)[:, :2].T)
-    near = kernels.near_pairs(tracks.box, association.REACH_SPREADS * spread + travel, seen.box)
-    pairs = np.hstack([near, matching_keys(tracks.key, merge.keys)])
-    rows, columns = np.divmod(np.unique(pairs[0] * len(seen.box) + pairs[1]), len(seen.box) or 1)
-    past, box, spread = tracks[rows], seen.box[columns], spread[rows]
-    has_future = future.support[columns] > 0
-    velocity = np.where(has_future[:, None], future.velocity[columns], past.anchor_velocity)
-    past_velocity = np.where(past.hits[:, None] > 1, past.anchor_velocity, velocity)
-    unseen = past.unseen_frames[:, None]
-    speeds = np.hypot(*velocity.T) + np.hypot(*past_velocity.T) + 0.02 * side_of(box)
-    sized = np.hstack([box[:, :2], future.size[columns]])
-    size_change = association.size_changes(
-        past.usual_size, past.box, sized, past.anchor, frame_shape
-    )
-    features = [
-        np.ones(len(rows)),
-        past.key == merge.keys[columns],
-        _online_log_odds(past.key, columns, merge),
-        association.distance(past.anchor[:, :2] + past_velocity * unseen, box, spread),
-        association.distance(box[:, :2] - velocity * unseen, past.anchor, spread),
-        np.log(spread / side_of(box) / association.SPREAD),
-        *size_change.T[::-1],
-        association.similarity(tracks.appearance, future.appearance, rows, columns),
-        np.hypot(*(velocity - past_velocity).T) / speeds,
-        past.classes[:, 0] != seen.class_id[columns],
-        np.minimum(seen.confidence[columns] + future.support[columns], 2.0) / 2,
-        np.minimum(past.hits * past.mean_confidence, 2.0) / 2,
-        past.misses > 0,
-        _solitude(seen, columns),
-    ]
-    return rows, columns, np.array(features)
-
-
-def _solitude(seen: Observations, columns: Ints) -> Floats:
-    """1 for a detection with no other of its class, which is seldom a stranger; else less."""
-    weight, classes = np.square(seen.confidence), np.unique(seen.class_id, return_inverse=True)[1]
-    others = np.bincount(classes, weight)[classes] - weight
-    return 1 / (1 + 2 * others[columns])
-
-
-def _online_log_odds(keys: Floats, columns: Ints, merge: Merge) -> Floats:
-    """What the online pass made of each pair; 0 if its track has gone on to another detection."""
-    weighed, stride = merge.candidates, len(merge.keys) + 1
-    codes = weighed.rows * stride + weighed.columns + 1
-    places, found = matching_keys(keys * stride + columns + 1, codes)
-    log_odds = np.where(keys < 0, 0.0, -ONLINE_LIMIT)
-    log_odds[places] = np.clip(weighed.log_odds[found], -ONLINE_LIMIT, ONLINE_LIMIT)
-    return log_odds

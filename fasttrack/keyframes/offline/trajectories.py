@@ -14,8 +14,8 @@ from fasttrack.keyframes.analysis import FIXED, Camera
 from fasttrack.keyframes.loop import Totals
 from fasttrack.keyframes.offline.bridging import bridge
 from fasttrack.keyframes.offline.gaps import POSITION
-from fasttrack.keyframes.tracks.learning import is_at_edge
-from fasttrack.keyframes.tracks.manager import INSIDE_SHARE
+from fasttrack.keyframes.tracks.kernels import is_at_edge
+from fasttrack.keyframes.tracks.lifetimes import INSIDE_SHARE
 from fasttrack.keyframes.tracks.table import CLASS_ID, CONFIDENCE, XYXY
 
 # Before its first detection and after its last, an object's confidence falls to this share on the

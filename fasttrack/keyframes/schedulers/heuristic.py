@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fasttrack.keyframes.analysis import FIXED, Frame
-from fasttrack.keyframes.tracks.learning import is_at_edge
+from fasttrack.keyframes.tracks.kernels import is_at_edge
 from fasttrack.keyframes.tracks.manager import TrackManager
 from fasttrack.keyframes.tracks.table import XYXY, side_of
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fasttrack.keyframes.analysis import FIXED, Frame
 from fasttrack.keyframes.schedulers.heuristic import HeuristicScheduler
+from fasttrack.keyframes.tracks import kernels
 from fasttrack.keyframes.tracks.manager import TrackManager
-from fasttrack.keyframes.tracks.table import CONFIDENCE, side_of
 from fasttrack.keyframes.weights import open_network
 
 DETECT, SHORTEN, KEEP = range(3)
@@ -34,8 +34,8 @@ class FeatureScheduler(HeuristicScheduler):
 
     def features(self, manager: TrackManager, frame: Frame) -> list[float]:
         """`FEATURES` numbers, on each active frame in turn. Mass sums squared confidences."""
-        tracks, weight = manager.followed, np.square(manager.latest[:, CONFIDENCE])
-        mass, stray = float(weight.sum()), self.stray_share / (self.changed_share + NOISE_SHARE)
+        mass, *wear = kernels.wear(manager.tracks.values, manager.latest)
+        stray = self.stray_share / (self.changed_share + NOISE_SHARE)
         if self.active_age == 1:
             self._first_mass, self._excess_sum = mass, 0.0
             self._least_stray = self._stray = stray
@@ -44,11 +44,7 @@ class FeatureScheduler(HeuristicScheduler):
         # Subtract the unexplained motion that was already present at the keyframe.
         excess = self._stray - self._least_stray
         self._excess_sum += excess
-        change = np.abs(tracks.box - tracks.anchor) / side_of(tracks.box)[:, None]
-        columns = (1 - tracks.score, change[:, 2], change[:, 0] + change[:, 1], tracks.hits == 1)
-        failing, resized, travel, new = (
-            np.dot(columns, weight) / (self._first_mass + 0.5)
-        ).tolist()
+        failing, resized, travel, new = (each / (self._first_mass + 0.5) for each in wear)
         return [
             (self._first_mass - mass) / (self._first_mass + 0.5),
             failing,

@@ -7,23 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Bools, Floats, Floats32, Ints
+from fasttrack.core.arrays import Bools, Floats, Ints
 from fasttrack.keyframes.tracks import kernels
-from fasttrack.keyframes.tracks.learning import is_at_edge
-from fasttrack.keyframes.tracks.table import Observations, Tracks, side_of, unit
-
-# An object is expected within this many sides of its prediction, further with each unseen frame,
-# and further by this share of the way that it has gone meanwhile.
-SPREAD, SPREAD_GROWTH, TRAVEL_SPREAD = 0.2, 0.01, 0.25
-# Pairs further apart than this many spreads are not weighed.
-REACH_SPREADS = 6.0
-# A change of size counts this much where the frame's edge cut the box.
-CUT_SIZE_WEIGHT = 0.3
-# Appearances of one object are usually more alike than this, and those of two objects less.
-NEUTRAL_SIMILARITY = 0.65
+from fasttrack.keyframes.tracks.features import NEUTRAL_SIMILARITY, pair_features, similarities
+from fasttrack.keyframes.tracks.table import Observations, Tracks, side_of
 
 # A logistic regression on the training clips (`python -m benchmarks.fit_association`) gave the
 # start. Its few clips gave some weights the wrong sign, so they were then set by HOTA there.
+# They are in the order of `pair_features`.
 WEIGHTS = {
     "bias": 0.5,
     "overlap": 5.0,
@@ -67,71 +58,6 @@ class Pairs(NamedTuple):
     rows: Ints
     columns: Ints
     log_odds: Floats
-
-
-def spread_of(tracks: Tracks) -> Floats:
-    """How far in pixels each track may be from its prediction."""
-    unseen = tracks.unseen_frames * ~tracks.is_parked
-    travel = np.hypot(*tracks.anchor_velocity.T) * unseen
-    return side_of(tracks.usual_size) * (SPREAD + SPREAD_GROWTH * unseen) + (TRAVEL_SPREAD * travel)
-
-
-def distance(box: Floats, other: Floats, spread: Floats) -> Floats:
-    """The negative log-likelihood of the gap between centres, with Student's heavy tail."""
-    return np.log1p(np.square(box[:, :2] - other[:, :2]).sum(axis=1) / np.square(spread))
-
-
-def similarity(sums: Floats32, others: Floats32, rows: Ints, columns: Ints) -> Floats:
-    """How much more alike than neutral each pair is, discounted where either side saw little."""
-    amounts = [np.minimum(np.linalg.norm(each, axis=1), 1.0) for each in (sums, others)]
-    cosine = np.einsum("ij,ij->i", unit(sums)[rows], unit(others)[columns])
-    return (cosine - NEUTRAL_SIMILARITY) * np.sqrt(amounts[0][rows] * amounts[1][columns])
-
-
-def size_changes(
-    usual_size: Floats, predicted: Floats, box: Floats, anchor: Floats, frame_shape: Sequence[int]
-) -> Floats:
-    """(N, 2) how far log width and height are from the nearer of two expectations.
-
-    A box that the frame's edge cut on its last keyframe grows as its object comes in.
-    """
-    change = np.abs(np.log(np.array([usual_size, predicted[:, 2:]]) / box[:, 2:])).min(axis=0)
-    return change * np.where(is_at_edge(anchor, frame_shape), CUT_SIZE_WEIGHT, 1.0)
-
-
-def pair_features(
-    tracks: Tracks, seen: Observations, frame_shape: Sequence[int]
-) -> tuple[Ints, Ints, Floats]:
-    """The rows and columns of the pairs worth weighing, and (features, pairs) as in `WEIGHTS`."""
-    coasted, spread = kernels.coasted_boxes(tracks.values), spread_of(tracks)
-    reach = REACH_SPREADS * spread + np.hypot(*(coasted - tracks.box)[:, :2].T)
-    rows, columns = kernels.near_pairs(tracks.box, reach, seen.box)
-    box, spread = seen.box[columns], spread[rows]
-    anchor = tracks.anchor[rows]
-    estimate = kernels.as_seen(tracks.box[rows], anchor, box, *frame_shape)
-    coasted = kernels.as_seen(coasted[rows], anchor, box, *frame_shape)
-    # The tracker of a missed object may have stayed on whatever hid it.
-    is_coasting = kernels.paired_overlap(coasted, box) > kernels.paired_overlap(estimate, box)
-    is_coasting &= tracks.misses[rows] > 1
-    estimate[is_coasting] = coasted[is_coasting]
-    size_change = size_changes(tracks.usual_size[rows], coasted, box, anchor, frame_shape)
-    appearance = seen.appearance * seen.clarity[:, None].astype(np.float32)
-    features = [
-        np.ones(len(rows)),
-        kernels.paired_overlap(estimate, box),
-        kernels.paired_overlap(coasted, box),
-        distance(estimate, box, spread),
-        distance(coasted, box, spread),
-        np.log(spread / side_of(box) / SPREAD),
-        size_change[:, 1],
-        size_change[:, 0],
-        similarity(tracks.appearance, appearance, rows, columns),
-        tracks.classes[rows, 0] != seen.class_id[columns],
-        seen.confidence[columns],
-        tracks.confidence[rows],
-        tracks.misses[rows] > 0,
-    ]
-    return rows, columns, np.array(features)
 
 
 def weigh_pairs(
@@ -225,10 +151,12 @@ def assign_leaps(
     may_leap &= (tracks.misses == 0) & (tracks.unseen_frames <= LEAP_FRAMES)
     may_leap &= tracks.last_confidence >= LEAP_CONFIDENCE
     may_leap[taken_rows] = False
+    if not may_leap.any():
+        return taken_rows[:0], taken_columns[:0]
     reach = np.where(tracks.hits == 1, LEAP_SIDES * side, side + 1.5 * speed) * tracks.unseen_frames
     rows, columns = kernels.near_pairs(tracks.anchor, reach * may_leap, seen.box)
     anchor, box = tracks.anchor[rows], seen.box[columns]
-    alike = similarity(tracks.appearance, seen.appearance, rows, columns) + NEUTRAL_SIMILARITY
+    alike = similarities(tracks.appearance, seen.appearance, rows, columns) + NEUTRAL_SIMILARITY
     fits = may_leap[rows] & is_free[columns] & (tracks.classes[rows, 0] == seen.class_id[columns])
     fits &= np.abs(np.log(anchor[:, 2:] / box[:, 2:])).max(axis=1, initial=0) < LEAP_SIZE_CHANGE
     fits &= alike >= LEAP_SIMILARITY

@@ -9,35 +9,6 @@ from libc.math cimport exp, fabs, sqrt
 from fasttrack.core.boxes cimport Box, area, intersection, iou
 
 
-cdef struct Track:
-    # The LSTM reads the columns up to `hidden`, in this order.
-    double box[4]
-    double tracked_box[4]
-    double anchor[4]
-    double innovation[4]
-    double usual_size[2]
-    double velocity[2]
-    double anchor_velocity[2]
-    double votes[2]
-    double confidence
-    double last_confidence
-    double mean_confidence
-    double hits
-    double misses
-    double unseen_frames
-    double score
-    double trust
-    double similarity
-    double hidden
-    double key
-    double tracker_id
-    double classes[2]
-    double growth
-    double unseen_seconds
-    double rest_box[4]
-    double rest_seconds
-
-
 cdef Track _sample
 LAYOUT = np.asarray(<Track[:1]>&_sample).dtype
 
@@ -62,17 +33,12 @@ cdef double STILL_CHANGE = 0.01, STILL_SECONDS = 0.09
 PARKED_SECONDS = 0.5
 cdef double _PARKED_SECONDS = PARKED_SECONDS
 # A box within this many pixels of the frame's edge is cut by it.
-EDGE_PIXELS = 4.0
-cdef double _EDGE_PIXELS = EDGE_PIXELS
+cdef double EDGE_PIXELS = 4
 
 cdef enum:
     SIZE_AT = 24  # The frame's size stands between the paired columns and the single ones.
     STORED = 34
     EVIDENCE = 40
-
-
-cdef inline Box corners(const double* box) noexcept nogil:
-    return Box(box[0] - box[2] / 2, box[1] - box[3] / 2, box[0] + box[2] / 2, box[1] + box[3] / 2)
 
 
 cdef inline void write(double* out, Box box) noexcept nogil:
@@ -90,14 +56,23 @@ cdef inline bint is_slow(const Track* track) noexcept nogil:
     return fabs(track.velocity[0]) + fabs(track.velocity[1]) <= REST_SPEED * track.box[2]
 
 
-cdef inline void coast(const Track* track, double* box) noexcept nogil:
+cdef bint is_parked(const Track* track) noexcept nogil:
+    return track.rest_seconds >= _PARKED_SECONDS
+
+
+cdef bint touches_edge(const double* box, int axis, const double* frame_size) noexcept nogil:
+    return min(box[axis], frame_size[axis] - box[axis]) - box[axis + 2] / 2 < EDGE_PIXELS
+
+
+cdef void coast(const Track* track, double* box) noexcept nogil:
+    """Write where a track would be, had it kept its velocity since its last detection."""
     cdef int axis
     cdef double growth = track.growth * min(track.unseen_frames, GROWTH_FRAMES)
     cdef double factor = exp(max(min(growth, MAX_GROWTH), -MAX_GROWTH))
     for axis in range(2):
         box[axis] = track.anchor[axis] + track.anchor_velocity[axis] * track.unseen_frames
         box[axis + 2] = track.anchor[axis + 2] * factor
-    if track.rest_seconds >= _PARKED_SECONDS:
+    if is_parked(track):
         for axis in range(4):
             box[axis] = track.rest_box[axis]
 
@@ -246,20 +221,10 @@ cdef inline void note_rest(Track* track, double seconds) noexcept nogil:
         and is_slow(track)
     ):
         track.rest_seconds += seconds
-    elif track.rest_seconds < _PARKED_SECONDS:
+    elif not is_parked(track):
         track.rest_seconds = 0
         for axis in range(4):
             track.rest_box[axis] = track.box[axis]
-
-
-def coasted_boxes(const double[:, ::1] values):
-    """(N, 4) where each track would be, had it kept its velocity since its last detection."""
-    result = np.empty((values.shape[0], 4))
-    cdef double[:, ::1] boxes = result
-    cdef Py_ssize_t row
-    for row in range(values.shape[0]):
-        coast(<const Track*>&values[row, 0], &boxes[row, 0])
-    return result
 
 
 def estimate(const double[:, ::1] values):
@@ -360,36 +325,39 @@ def paired_overlap(const double[:, ::view.contiguous] boxes, const double[:, ::v
     cdef double[::1] out = result
     cdef Py_ssize_t row
     for row in range(boxes.shape[0]):
-        out[row] = iou(corners(&boxes[row, 0]), corners(&others[row, 0]))
+        out[row] = overlap_of(&boxes[row, 0], &others[row, 0])
     return result
 
 
-def as_seen(
-    const double[:, ::view.contiguous] boxes,
-    const double[:, ::view.contiguous] anchors,
-    const double[:, ::view.contiguous] detected,
-    double height,
-    double width,
-):
-    """Each predicted cxcywh box as a detector could see it, for comparing with a detected one.
-
-    It is cut to the frame, unless it has left. Where the frame cut its anchor, more of the object
-    may have come in since, so that side reaches as far as the detected box does.
-    """
-    result = np.array(boxes)
-    cdef double[:, ::1] out = result
-    cdef double[2] limits = [width, height]
-    cdef double low, high
+def is_at_edge(const double[:, ::view.contiguous] boxes, frame_shape):
+    """(N, 2) whether each cxcywh box touches the frame's edge along x and along y."""
+    result = np.empty((boxes.shape[0], 2), np.uint8)
+    cdef unsigned char[:, ::1] out = result
+    cdef double[2] frame_size = [frame_shape[1], frame_shape[0]]
     cdef Py_ssize_t row, axis
     for row in range(boxes.shape[0]):
         for axis in range(2):
-            low = boxes[row, axis] - boxes[row, axis + 2] / 2
-            high = low + boxes[row, axis + 2]
-            if anchors[row, axis] - anchors[row, axis + 2] / 2 < _EDGE_PIXELS:
-                low = min(low, detected[row, axis] - detected[row, axis + 2] / 2)
-            if anchors[row, axis] + anchors[row, axis + 2] / 2 > limits[axis] - _EDGE_PIXELS:
-                high = max(high, detected[row, axis] + detected[row, axis + 2] / 2)
-            low, high = max(low, 0), min(high, limits[axis])
-            if high - low >= 1:
-                out[row, axis], out[row, axis + 2] = (low + high) / 2, high - low
-    return result
+            out[row, axis] = touches_edge(&boxes[row, 0], axis, frame_size)
+    return result.view(np.bool_)
+
+
+def wear(const double[:, ::1] values, const double[:, ::1] estimates):
+    """How the tracks have fared since the keyframe, in sums weighted by squared confidence.
+
+    Returns the weights' own sum, then those of: 1 - score, the change of width and the way gone,
+    both in sides, and having only one detection.
+    """
+    cdef double mass = 0, failing = 0, resized = 0, travel = 0, new = 0, weight, side
+    cdef const Track* track
+    cdef Py_ssize_t row
+    for row in range(min(values.shape[0], estimates.shape[0])):
+        track = <const Track*>&values[row, 0]
+        weight, side = estimates[row, 4] ** 2, side_of(track.box)
+        mass += weight
+        failing += weight * (1 - track.score)
+        resized += weight * fabs(track.box[2] - track.anchor[2]) / side
+        travel += weight / side * (
+            fabs(track.box[0] - track.anchor[0]) + fabs(track.box[1] - track.anchor[1])
+        )
+        new += weight * (track.hits == 1)
+    return mass, failing, resized, travel, new

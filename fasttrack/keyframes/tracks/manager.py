@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Bools, Floats, Ints
+from fasttrack.core.arrays import Array, Floats, Ints
 from fasttrack.core.detections import Detections
-from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy
+from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.keyframes.analysis import FIXED, Frame
-from fasttrack.keyframes.tracks import association, kernels
-from fasttrack.keyframes.tracks.learning import is_at_edge, learn
+from fasttrack.keyframes.tracks import association, kernels, lifetimes
+from fasttrack.keyframes.tracks.learning import learn
 from fasttrack.keyframes.tracks.observing import observe
 from fasttrack.keyframes.tracks.table import XYXY, Observations, Tracks
 from fasttrack.models.descriptor import DIMENSIONS
@@ -21,24 +20,8 @@ from fasttrack.trackers.group import TrackerGroup
 if TYPE_CHECKING:
     from fasttrack.keyframes.aggregators import Aggregator
 
-# A missed object is followed for this long, or for its whole lifetime if that is shorter.
-MISSED_SECONDS = 2.0
-# A parked object keeps its id for this long while it is hidden.
-PARKED_MEMORY_SECONDS = 600.0
 # Lost tracks are matched on every keyframe, so only the latest are kept.
 MAX_LOST = 500
-# A missed object is not worth a tracker below this share of the reported confidence.
-FOLLOWED_SHARE = 0.3
-# A missed object with less than this share in the frame has left.
-INSIDE_SHARE = 0.3
-# A missed object that overlaps a detected one so much is its double, or is wholly behind it.
-DOUBLE_IOU, HIDDEN_DOUBLE_IOU = 0.6, 0.85
-# An object this well attested is more likely hidden than false when it is missed.
-SURE_CONFIDENCE, SURE_HITS = 0.5, 3
-# A prediction is as good as a detection above the first IoU, and worthless below the second.
-GOOD_IOU, BAD_IOU = 0.75, 0.3
-# A miss is more often the detector's fault than the schedule's.
-MISS_LOSS = 0.3
 
 
 class Merge(NamedTuple):
@@ -131,13 +114,14 @@ class TrackManager:
         rows, columns = np.concatenate([rows, leaps[0]]), np.concatenate([columns, leaps[1]])
         overlap = kernels.paired_overlap(tracks.box[rows], seen.box[columns]) * (rows < count)
         is_new = association.opens_track(seen, columns, tracks[:count], self.min_confidence)
-        loss = _loss(
-            tracks[:count], rows, seen.confidence[columns], overlap, seen.confidence[is_new]
+        loss = lifetimes.revealed_loss(
+            tracks.values[:count], rows, seen.confidence[columns], overlap, seen.confidence[is_new]
         )
 
         self._confirm(rows, seen.take(columns), len(leaps[0]))
         if not frame.is_disturbed:
-            self._miss(rows)
+            is_missed = lifetimes.note_misses(tracks.values, rows)
+            self.aggregator.miss(tracks, is_missed, self.age_frames)
         opened = Tracks.open(seen.take(is_new), self.next_key)
         self.next_key += len(opened)
         keys = np.concatenate([tracks.key[rows], opened.key]).astype(np.int64)
@@ -190,55 +174,31 @@ class TrackManager:
         tracks.velocity[is_revived] = tracks.anchor_velocity[is_revived]
         tracks.innovation = seen.box - tracks.box
         self.aggregator.fuse(tracks, seen)
-        # The detector knows best how much of an object has come into view.
-        is_cut = np.tile(is_at_edge(seen.box, self.frame_shape), 2)
-        np.copyto(tracks.box, seen.box, where=is_cut)
-        learn(tracks, seen, tracks.box, self.frame_shape)
+        learn(tracks, seen, self.frame_shape)
         tracks.trust, tracks.tracked_box = 1.0, tracks.box
         leapt = slice(len(rows) - leap_count, None)
         tracks.velocity[leapt] = tracks.anchor_velocity[leapt] = travel[leapt]
         self.tracks[rows] = tracks
 
-    def _miss(self, detected_rows: Ints) -> None:
-        tracks = self.tracks
-        is_missed = np.ones(len(tracks), np.bool_)
-        is_missed[detected_rows] = False
-        tracks.misses += is_missed
-        hides = ~is_missed & (tracks.confidence >= SURE_CONFIDENCE)
-        is_established = (tracks.mean_confidence >= SURE_CONFIDENCE) & (tracks.hits >= SURE_HITS)
-        covered = kernels.overlaps(tracks.box, tracks.box[hides], False)[1]
-        tracks.hidden = covered * (is_missed & is_established)
-        self.aggregator.miss(tracks, is_missed, self.age_frames)
-
     def _regroup(self, frame: Frame, tracks: Tracks) -> None:
         """Give each track worth following a tracker, and forget those lost for too long."""
         count, xyxy = len(self.still), cxcywh_to_xyxy(tracks.box)
-        is_detected = tracks.unseen_frames == 0
-        is_followed = is_detected | self._worth_following(tracks, xyxy, is_detected)
-        is_followed &= _inside_share(xyxy, self.frame_shape) > 0
+        hopeful_count = count * self.aggregator.has_memory
+        is_followed, is_lost = lifetimes.fates(
+            tracks.values, hopeful_count, self.frame_shape, self.memory, self.min_confidence
+        )
         if not frame.is_disturbed:
-            moved = np.flatnonzero(is_detected[:count] & is_followed[:count] & ~self._unchanged)
+            is_detected = tracks.unseen_frames[:count] == 0
+            moved = np.flatnonzero(is_detected & is_followed[:count] & ~self._unchanged)
             self._group.correct(frame.image, xyxy[moved], moved, rate=1.0)
         self._group.keep(is_followed[:count])
         self._group.add(frame.image, xyxy[count:][is_followed[count:]])
-        lifetime = np.where(tracks.is_parked, max(PARKED_MEMORY_SECONDS, self.memory), self.memory)
-        is_kept = (tracks.unseen_seconds <= lifetime) | (tracks.misses < 2)
-        lost = np.flatnonzero(~is_followed & is_kept)
+        lost = np.flatnonzero(is_lost)
         lost = lost[tracks.unseen_seconds[lost].argsort(kind="stable")[:MAX_LOST]]
         self.tracks = tracks[np.concatenate([np.flatnonzero(is_followed), lost])]
         self.still = np.zeros(np.count_nonzero(is_followed), np.bool_)
         self._unchanged = ~self.still
         self.age_frames, self._is_settled = 0, False
-
-    def _worth_following(self, tracks: Tracks, xyxy: Floats, is_detected: Bools) -> Bools:
-        """Recently missed tracks that were seen before, are in view, and are no double."""
-        hopeful = (tracks.unseen_seconds <= min(MISSED_SECONDS, self.memory)) | (tracks.misses < 2)
-        hopeful[len(self.still) :] = False
-        hopeful &= self.aggregator.has_memory & ((tracks.hits > 1) | (tracks.misses == 0))
-        hopeful &= tracks.confidence * tracks.trust >= FOLLOWED_SHARE * self.min_confidence
-        hopeful &= _inside_share(xyxy, self.frame_shape) >= INSIDE_SHARE
-        overlap = kernels.overlaps(tracks.box, tracks.box[is_detected], False)[0]
-        return hopeful & (overlap < np.where(tracks.hidden > 0, HIDDEN_DOUBLE_IOU, DOUBLE_IOU))
 
 
 _PLAIN_ATTRIBUTES = (
@@ -250,21 +210,3 @@ _PLAIN_ATTRIBUTES = (
 def create_group(tracker: str) -> TrackerGroup:
     """Trackers for detectors' boxes, which are upright and so gain nothing from rotation."""
     return TrackerGroup(tracker, **({"rotation": False} if tracker == "kcf" else {}))
-
-
-def _loss(followed: Tracks, rows: Ints, confidence: Floats, overlap: Floats, new: Floats) -> float:
-    """Each object weighs its squared confidence, so that the detector's doubts hardly count."""
-    is_missed = followed.misses == 0
-    is_missed[rows[rows < len(followed)]] = False
-    missed, opened = np.square(followed.confidence[is_missed]).sum(), np.square(new).sum()
-    error = np.clip((GOOD_IOU - overlap) / (GOOD_IOU - BAD_IOU), 0, 1)
-    weight = np.square(confidence)
-    total = weight.sum() + missed + opened
-    return float((weight @ error + MISS_LOSS * missed + opened) / (total + 0.25))
-
-
-def _inside_share(xyxy: Floats, frame_shape: Sequence[int]) -> Floats:
-    """The share of each box's area that is in the frame."""
-    clipped = clip_xyxy(xyxy, frame_shape)
-    shares = (clipped[:, 2:] - clipped[:, :2]) / (xyxy[:, 2:] - xyxy[:, :2])
-    return shares[:, 0] * shares[:, 1]

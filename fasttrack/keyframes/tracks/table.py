@@ -159,11 +159,6 @@ def side_of(box: Floats) -> Floats:
     return np.sqrt(box[..., -2] * box[..., -1])
 
 
-def unit(vectors: Floats32) -> Floats32:
-    """Each row at length 1; zero rows stay zero."""
-    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
-
-
 def matching_keys(keys: Floats | Ints, others: Floats | Ints) -> tuple[Ints, Ints]:
     """The places in `keys` of those that are among `others`, and their places there."""
     if not len(others):

@@ -1,0 +1,3 @@
+from fasttrack.keyframes.tracks.table import Observations, Tracks
+
+def fuse(tracks: Tracks, seen: Observations) -> None: ...
