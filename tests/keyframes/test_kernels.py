@@ -92,14 +92,25 @@ def test_tracks_coast_while_they_cross():
     tracks.box = [[50, 50, 20, 40], [52, 50, 20, 40], [90, 50, 20, 40]]
     tracks.confidence, tracks.trust, tracks.hits = 0.9, 1.0, 3
     table = np.column_stack([cxcywh_to_xyxy(tracks.box) + 5, np.ones((3, 2))])
-    kernels.correct(tracks.values, table, np.zeros(3, bool), 0.1, True)
+    kernels.correct(tracks.values, table, *np.zeros((2, 3), bool), 0.1, True)
     assert tracks.box[:, 0].tolist() == [50, 52, 95]
 
 
 def test_correction_trusts_a_tracker_by_its_score(tracks):
     before, score = tracks.copy(), np.linspace(0, 0.6, len(tracks))
     table = np.column_stack([cxcywh_to_xyxy(tracks.anchor), score, np.ones(len(tracks))])
-    kernels.correct(tracks.values, table, np.zeros(len(tracks), bool), 0.1, True)
+    kernels.correct(tracks.values, table, *np.zeros((2, len(tracks)), bool), 0.1, True)
     step = np.clip((score - 0.1) / 0.3, 0, 1)[:, None] * (before.anchor - before.box)
     np.testing.assert_allclose(tracks.box, before.box + step)
     np.testing.assert_allclose(tracks.velocity, before.velocity + step[:, :2] / 4)
+
+
+def test_steady_tracks_are_carried_by_their_velocity():
+    tracks = Tracks.zeros(5, 4)
+    tracks.box, tracks.hits, tracks.score, tracks.velocity = (50, 50, 20, 20), 3, 0.8, 2
+    tracks.hits[1], tracks.score[2], tracks.velocity[3], tracks.innovation[4] = 1, 0.3, 4, 4
+    skipped = kernels.steady_rows(tracks.values, 5)
+    assert skipped.tolist() == [True, False, False, False, False]
+    table = np.tile([45.0, 40, 65, 60, 1, 1], (5, 1))
+    kernels.correct(tracks.values, table, np.zeros(5, bool), skipped, 0.1, True)
+    assert tracks.box[:, 0].tolist() == [50, 55, 55, 55, 55]

@@ -13,6 +13,7 @@ import numpy as np
 
 cdef extern from *:
     int popcount "__builtin_popcountll"(uint64_t) noexcept nogil
+    void prefetch "__builtin_prefetch"(const void*) noexcept nogil
 
 cdef enum:
     SIDE = 8  # Of a patch. Sums run in one lane for each column, so that they vectorise.
@@ -72,7 +73,7 @@ def thumbnail(const uint8_t[:, :, ::1] bgr, Py_ssize_t stride):
     cdef Py_ssize_t height = bgr.shape[0], width = bgr.shape[1], x, y, first = (stride - 1) // 2
     gray = np.empty((max(height // stride, 1), max(width // stride, 1)), np.float32)
     cdef float[:, ::1] out = gray
-    cdef Py_ssize_t byte, columns = out.shape[1]
+    cdef Py_ssize_t byte, ahead, columns = out.shape[1]
     cdef Py_ssize_t squares = min((width - 3 - first + stride) // stride, columns)
     cdef const uint8_t* top
     cdef const uint8_t* low
@@ -82,8 +83,11 @@ def thumbnail(const uint8_t[:, :, ::1] bgr, Py_ssize_t stride):
         for y in range(out.shape[0]):
             top, row = &bgr[min(y * stride + first, height - 1), 0, 0], &out[y, 0]
             low = &bgr[min(y * stride + first + 1, height - 1), 0, 0]
+            ahead = 3 * width * stride * (y + 2 < out.shape[0])  # The next two rows that are read.
             for x in range(squares):
                 byte = 3 * (first + x * stride)
+                prefetch(top + byte + ahead)
+                prefetch(low + byte + ahead)
                 row[x] = luma_of_square(top + byte, low + byte)
             for x in range(max(squares, 0), columns):  # Too near the end of the row for that.
                 pixel = top + 3 * min(first + x * stride, width - 1)

@@ -29,6 +29,9 @@ cdef double REST_REACH = 0.1
 cdef double REST_SPEED = 0.01
 # A resting object's tracker is not run while less than this share of its box changes.
 cdef double STILL_CHANGE = 0.01, STILL_SECONDS = 0.09
+# A track is steady from this score, while its speed a frame and its last error are below this
+# many sides.
+cdef double STEADY_SCORE = 0.5, STEADY_SIDES = 0.2
 # After resting this long it counts as parked, and that place is remembered.
 PARKED_SECONDS = 0.5
 cdef double _PARKED_SECONDS = PARKED_SECONDS
@@ -138,27 +141,50 @@ def still_rows(const double[:, ::1] values, const double[::1] change):
     return result.view(np.bool_)
 
 
+def steady_rows(const double[:, ::1] values, Py_ssize_t followed):
+    """For the first tracks, whether their velocity can carry them over a frame."""
+    result = np.empty(followed, np.uint8)
+    cdef unsigned char[::1] steady = result
+    cdef const Track* track
+    cdef Py_ssize_t row
+    for row in range(followed):
+        track = <const Track*>&values[row, 0]
+        steady[row] = (
+            track.hits > 1
+            and track.score >= STEADY_SCORE
+            and length_of(track.velocity) < STEADY_SIDES * side_of(track.box)
+            and length_of(track.innovation) < STEADY_SIDES * side_of(track.box)
+        )
+    return result.view(np.bool_)
+
+
 def correct(
     double[:, ::1] values,
     const double[:, ::1] tracked,
     still_mask,
+    skipped_mask,
     double seconds,
     bint filtered,
 ):
-    """Take in the trackers' rows of xyxy, score and visibility. Still tracks had no tracker run.
+    """Take in the trackers' rows of xyxy, score and visibility. Skipped tracks had no tracker run.
 
     If `filtered`, this is an alpha-beta filter whose gain is the faith in the tracker, so a track
     coasts while its tracker fails. Otherwise a track is where its tracker is.
     """
     cdef const unsigned char[::1] still = still_mask.view(np.uint8)
+    cdef const unsigned char[::1] skipped = skipped_mask.view(np.uint8)
     cdef Track* track
-    cdef double[::1] freedom = free_shares(values[: tracked.shape[0]], still)
+    cdef double[::1] freedom = free_shares(values[: tracked.shape[0]], skipped)
     cdef double gain, step
     cdef Py_ssize_t row, axis
     for row in range(tracked.shape[0]):
         track = <Track*>&values[row, 0]
         if still[row]:
             stay(track, seconds)
+            continue
+        if skipped[row]:
+            track.tracked_box = track.box
+            note_rest(track, seconds)
             continue
         track.score = tracked[row, 4]
         gain = (track.score - SCORE_LOW) * tracked[row, 5] / (SCORE_HIGH - SCORE_LOW)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Floats, Ints
+from fasttrack.core.arrays import Array, Bools, Floats, Ints
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.keyframes.analysis import FIXED, Frame
@@ -75,6 +75,7 @@ class TrackManager:
         """End every track."""
         self.tracks = Tracks.zeros(0, DIMENSIONS)
         self.still = self._unchanged = np.zeros(0, np.bool_)
+        self._put_off: Bools | None = None  # The steady tracks whose trackers skip this frame.
         self._group = create_group(self.tracker)
         self.latest = kernels.estimate(self.tracks.values)
         self.age_frames, self._is_settled = 0, False
@@ -83,7 +84,7 @@ class TrackManager:
         """Move every track to the next frame: predict its box, and let its tracker correct that."""
         values, count = self.tracks.values, len(self.still)
         before, self.frame_shape = self.frame_shape, frame.image.shape[:2]
-        self.age_frames += 1
+        self.age_frames, self._put_off = self.age_frames + 1, None
         if frame.camera != FIXED:
             kernels.move_with_camera(values, *frame.camera)
         xyxy = kernels.predict(values, count, frame.periods, frame.seconds)
@@ -95,17 +96,21 @@ class TrackManager:
         self._is_settled = bool(self.still.all())
         if frame.is_disturbed or not count:
             return
-        if self._is_settled:
-            table = np.empty((count, 6))
-        else:
-            if before == self.frame_shape:  # Otherwise the group rescales its own boxes.
+        skipped = self.still
+        if before == self.frame_shape:  # Otherwise the group rescales its own boxes.
+            if self.age_frames % 2 and self.aggregator.has_memory:
+                self._put_off = kernels.steady_rows(values, count) & ~self.still
+                skipped = skipped | self._put_off
+            if not self._is_settled:
                 self._group.move(xyxy)
-            table = self._group.update(frame.image, self.still)
-        kernels.correct(values, table, self.still, frame.seconds, self.aggregator.has_memory)
+        self._track(frame.image, self.still, skipped, frame.seconds)
 
     def merge(self, frame: Frame, found: Detections) -> Merge:
         """Take in the detections on the frame that the tracks were last moved to."""
         tracks, count = self.tracks, len(self.still)
+        if self._put_off is not None:  # Detections are compared with the trackers' best.
+            self._track(frame.image, np.zeros(count, np.bool_), ~self._put_off, 0.0)
+            self._put_off = None
         unchanged = tracks.box[:count][self._unchanged]
         seen = observe(None if frame.is_disturbed else frame.image, found, unchanged)
         pairs = association.weigh_pairs(tracks, seen, self.frame_shape, self.memory)
@@ -165,6 +170,11 @@ class TrackManager:
         self.tracks = Tracks.from_state(state["tracks"], DIMENSIONS)
         self._group = TrackerGroup.from_state(state["group"])
         vars(self).update({name: state[name] for name in _PLAIN_ATTRIBUTES})
+
+    def _track(self, image: Array, still: Bools, skipped: Bools, seconds: float) -> None:
+        table = np.empty((len(still), 6)) if skipped.all() else self._group.update(image, skipped)
+        is_filtered = self.aggregator.has_memory
+        kernels.correct(self.tracks.values, table, still, skipped, seconds, is_filtered)
 
     def _confirm(self, rows: Ints, seen: Observations, leap_count: int) -> None:
         """Update the detected tracks, of which the last `leap_count` leapt to their detection."""
