@@ -19,12 +19,18 @@ FRAMES_IN_FLIGHT = 3
 
 
 def read_ahead(
-    items: Generator[T, None, None], depth: int = FRAMES_IN_FLIGHT, *, may_block: bool = False
+    items: Generator[T, None, None],
+    depth: int = FRAMES_IN_FLIGHT,
+    *,
+    may_block: bool = False,
+    depth_for: Callable[[T], int] | None = None,
 ) -> Generator[T, None, None]:
     """Yield `items` in order while a thread computes up to `depth` of the next ones.
 
     An error in `items` is raised here, after every item that came before it. With `may_block`,
     as for a pipe, leaving early does not wait for the item under way, which may never come.
+    `depth_for` may raise the depth by what it makes of the first item. That happens by one with
+    each item taken, so a caller who wants only a few wastes little.
     """
     ready: SimpleQueue[T | BaseException] = SimpleQueue()
     room: SimpleQueue[None] = SimpleQueue()
@@ -44,8 +50,14 @@ def read_ahead(
 
     worker = threading.Thread(target=work, name="fasttrack-read", daemon=True)
     worker.start()
+    extra_room: int | None = None
     try:
         while not isinstance(item := ready.get(), BaseException):
+            if extra_room is None:
+                extra_room = depth_for(item) - depth if depth_for else 0
+            if extra_room > 0:
+                extra_room -= 1
+                room.put(None)
             room.put(None)
             yield item
         if not isinstance(item, StopIteration):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttrack.core.settings import thread_count
 from fasttrack.io.folders import VIDEO_SUFFIXES
 from fasttrack.io.image_sequence import ImageSequence
 from fasttrack.io.images import is_animation, is_image
@@ -35,6 +36,10 @@ __all__ = [
     "read_frames",
     "source_name",
 ]
+
+# With a second core, small frames are decoded further ahead, so that decoding can go on through a
+# keyframe and be done for the frames after it.
+READ_AHEAD_BYTES, MAX_FRAMES_AHEAD = 24_000_000, 16
 
 
 class VideoReader:
@@ -158,7 +163,8 @@ class VideoReader:
             An iterator of `TimedFrame`.
         """
         if self._live is None:
-            return read_ahead(self._frames.forwards(start, stop), may_block=not self.can_reread)
+            frames = self._frames.forwards(start, stop)
+            return read_ahead(frames, may_block=not self.can_reread, depth_for=_frames_ahead)
         return self._live_frames(self._live, start, stop)
 
     def backwards(self, start: int, stop: int) -> Generator[TimedFrame, None, None]:
@@ -307,6 +313,10 @@ def check_reading(
 def patience_seconds(reconnect: bool | float) -> float:
     """For how long `reconnect` asks to try."""
     return math.inf if reconnect is True else float(reconnect)
+
+
+def _frames_ahead(first: TimedFrame) -> int:
+    return min(READ_AHEAD_BYTES // first.frame.nbytes, MAX_FRAMES_AHEAD) * (thread_count() > 1)
 
 
 def _is_one_image(path: Path) -> bool:

@@ -261,8 +261,11 @@ class VideoDetector(Versioned):
     def _timed(
         self, frames: sources.TimedFrames, loop: KeyframeLoop, is_live: bool
     ) -> sources.TimedFrames:
-        """The frames, while the loop is told how long reading and the caller take."""
+        """The frames, while a paced loop is told how long reading and the caller take."""
         with closing(frames):
+            if self._options.fps is None:
+                yield from frames
+                return
             since = perf_counter() - sum(self.stage_seconds.values())
             for item in frames:
                 if is_live:  # Waiting for a camera is spare time, but decoding a file is not.

@@ -32,6 +32,8 @@ KERNEL_SLICE = slice(1, 1 + KERNEL_CELLS)
 BLANK_LEVEL = 128.0
 # Training never shows a target more than about this much larger or smaller than expected.
 MAX_LOG_SIZE = 1.0
+# The network makes little of a darker window, so that is amplified, but not into pure noise.
+DARK_LEVEL, MAX_GAIN = 60.0, 10.0
 
 _IN_BOX = np.pad(np.ones((TARGET_SIDE, TARGET_SIDE), bool), (TEMPLATE_SIDE - TARGET_SIDE) // 2)
 
@@ -71,6 +73,16 @@ def window_around(xyxy: Floats, width: float, height: float) -> Floats:
     return box_around(centre, size * (width / TARGET_SIDE, height / TARGET_SIDE))
 
 
+def _lit(pixels: Floats32) -> Floats32:
+    """Brighten those of (N, 3, H, W) windows that are dark, in place."""
+    for window in pixels:
+        sample = window[1, ::4, ::4]
+        level = float(sample.sum()) / sample.size + 1
+        if level < DARK_LEVEL:
+            window *= min(DARK_LEVEL / level, MAX_GAIN)
+    return pixels
+
+
 class SiameseNetwork:
     """An embedding and its head, as `fasttrack train siamfc` writes them."""
 
@@ -85,7 +97,7 @@ class SiameseNetwork:
     def kernel(self, frame: Array, xyxy: Floats, *, bare: bool = False) -> Floats32:
         """The template in a box, as (1, C, 8, 8). `bare` blanks out its surroundings."""
         window = window_around(xyxy[None], TEMPLATE_SIDE, TEMPLATE_SIDE)
-        pixels = crop(frame, window, TEMPLATE_SIDE, antialias=True)
+        pixels = _lit(crop(frame, window, TEMPLATE_SIDE, antialias=True))
         if bare:
             pixels = np.where(_IN_BOX, pixels, np.float32(BLANK_LEVEL))
         (embedded,) = self.embedding(pixels)
@@ -95,7 +107,7 @@ class SiameseNetwork:
         self, frame: Array, windows: Floats, size: tuple[int, int], antialias: bool = False
     ) -> Floats32:
         """Embed (N, 4) windows at a (width, height) in multiples of 16: (N, C, rows, columns)."""
-        return self.embedding(crop(frame, windows, size, antialias=antialias))[0]
+        return self.embedding(_lit(crop(frame, windows, size, antialias=antialias)))[0]
 
     def respond(self, kernels: Floats32, embedded: Floats32, windows: Floats) -> list[Response]:
         """Run the head on N kernels and their N windows."""

@@ -57,12 +57,15 @@ def test_edges(tracks):
 
 
 def test_wear(tracks):
-    tracks.hits = np.arange(len(tracks)) % 3
-    estimates = kernels.estimate(tracks.values)[: len(tracks) // 2]
-    change = np.abs(tracks.box - tracks.anchor) / np.sqrt(tracks.box[:, 2:].prod(1, keepdims=True))
-    columns = [1 - tracks.score, change[:, 2], change[:, :2].sum(axis=1), tracks.hits == 1]
-    table = np.column_stack([np.ones(len(tracks)), *columns])[: len(estimates)]
-    np.testing.assert_allclose(kernels.wear(tracks.values, estimates), estimates[:, 4] ** 2 @ table)
+    tracks.hits, tracks.confidence = np.arange(len(tracks)) % 3, 10 * tracks.confidence
+    estimates, own = kernels.estimate(tracks.values)[:-2], tracks[:-2]
+    change = np.abs(own.box - own.anchor) / np.sqrt(own.box[:, 2:].prod(axis=1, keepdims=True))
+    cover = covered(own.box, own.box)[1] * (1 - np.eye(len(own))) * (estimates[:, 4] > 0.4)
+    columns = [np.ones(len(own)), 1 - own.score, change[:, 2], change[:, :2].sum(axis=1)]
+    columns += [own.hits == 1, cover.max(axis=1, initial=0)]
+    columns += [kernels.is_at_edge(own.box, (85, 90)).any(axis=1)]
+    found = kernels.wear(tracks.values, estimates, (85, 90))
+    np.testing.assert_allclose(found, np.array(columns) @ estimates[:, 4] ** 2)
 
 
 def test_near_pairs():

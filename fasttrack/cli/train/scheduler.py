@@ -19,8 +19,8 @@ def scheduler(
     output: options.Output,
     tracker: str = "kcf",
     aggregator: Annotated[str, Option(help="The one that the policy will run with.")] = "lstm",
-    excerpts: footage_options.Excerpts = 300,
-    steps: footage_options.Steps = 600,
+    excerpts: footage_options.Excerpts = 700,
+    steps: footage_options.Steps = 1000,
     common: footage_options.FootageOptions = footage_options.DEFAULTS,
 ) -> None:
     """Train the keyframe policy: imitate hindsight, then improve by policy gradient."""

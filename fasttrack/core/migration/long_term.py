@@ -97,4 +97,4 @@ def _empty_recogniser() -> dict[str, Any]:
         for name in ("positives", "negatives")
     }
     rivals = {"filters": {"targets": [], "learning": True}, "rivals": []}
-    return {"identity": galleries, "rivals": rivals, "refusals": 0}
+    return {"identity": galleries, "rivals": rivals, "refusals": 0, "usual_similarity": 0.85}

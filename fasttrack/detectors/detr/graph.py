@@ -72,7 +72,13 @@ class DetrGraph:
         x = self.rounded(self.graph.add("SpaceToDepth", picture, blocksize=2), "picture")
         weight, bias = self.folded(name, norm)
         # The weights are rounded by kernel before they are spread over the channels.
-        y = self.graph.add("Conv", x, *self.rounding.parameters(x, weight, bias, _in_squares), kernel_shape=[4, 4], pads=[2, 2, 1, 1])
+        y = self.graph.add(
+            "Conv",
+            x,
+            *self.rounding.parameters(x, weight, bias, _in_squares),
+            kernel_shape=[4, 4],
+            pads=[2, 2, 1, 1],
+        )
         return self.rounded(self.graph.add("Relu", y), name)
 
     def bottleneck(self, x: str, block: str, stride: int) -> str:

@@ -23,6 +23,8 @@ from fasttrack.io.decoding.pictures import deep_pixels
 
 # Every decoding thread holds frames of its own, and past three the conversion to BGR is the limit.
 MAX_DECODE_THREADS = 3
+# Smaller frames decode about as fast as they are tracked, so one core is left to the caller.
+SMALL_PIXELS = 500_000
 # A camera or stream that is silent for this long has gone away.
 NETWORK_TIMEOUT_S = 15.0
 # Far enough into a file with several video streams to see which of them end early.
@@ -62,7 +64,8 @@ def open_video(
         raise
     codec = stream.codec_context
     codec.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # AUTO adds delay.
-    codec.thread_count = min(thread_count(), MAX_DECODE_THREADS)
+    spared = codec.width * codec.height < SMALL_PIXELS
+    codec.thread_count = max(min(thread_count() - spared, MAX_DECODE_THREADS), 1)
     return container, stream
 
 

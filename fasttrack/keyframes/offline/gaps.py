@@ -73,6 +73,8 @@ class GapRecorder:
     def __init__(self, loop: KeyframeLoop) -> None:
         self._loop, self._manager = loop, loop.manager
         self._backward = TrackManager(loop.manager.tracker, RuleAggregator(), 0.0, 0.0)
+        # Any other scheduler gets exactly the keyframes that it asks for.
+        self._adaptive = loop.scheduler if isinstance(loop.scheduler, HeuristicScheduler) else None
         self.position = -1
         self._open_gap(None)
 
@@ -87,9 +89,7 @@ class GapRecorder:
 
     def end_shot(self) -> list[Gap]:
         """Close the last gap of a shot, with a keyframe if the scheduler adapts."""
-        scheduler = self._loop.scheduler
-        is_stale = getattr(scheduler, "active_age", 0) >= LAST_KEYFRAME_FRAMES
-        if self._estimates and is_stale and isinstance(scheduler, HeuristicScheduler):
+        if self._estimates and self._active_frames() >= LAST_KEYFRAME_FRAMES:
             self._estimates.pop()
             return self._keyframe(self._held[-1])
         return self.close()
@@ -104,6 +104,10 @@ class GapRecorder:
         gap = self._gap(None, np.empty((0, POSITION + 1)), {})
         self._open_gap(None)
         return [gap]
+
+    def _active_frames(self) -> int:
+        """On how many frames of this gap an adaptive scheduler saw something move."""
+        return self._adaptive.active_age if self._adaptive else 0
 
     def _open_gap(self, keyframe: Frame | None) -> None:
         self._estimates: list[Floats] = []
@@ -127,7 +131,7 @@ class GapRecorder:
 
     def _keyframe(self, frame: Frame) -> list[Gap]:
         found = self._loop.detect(frame.image)
-        active_frames = getattr(self._loop.scheduler, "active_age", 0)
+        active_frames = self._active_frames()
         self._extend_paths()
         merge = self._loop.merge(frame, found)
         start = self._start
@@ -137,14 +141,13 @@ class GapRecorder:
 
     def _ends_disagree(self, start: Tracks, merge: Merge, active_frames: int) -> bool:
         """Whether a call in the middle of the gap is worth its price."""
-        scheduler = self._loop.scheduler
-        if not isinstance(scheduler, HeuristicScheduler) or active_frames < SPLIT_FRAMES:
+        if self._adaptive is None or active_frames < SPLIT_FRAMES:
             return False
         is_unconfirmed = (start.hits == 1) & (start.misses == 0)
         is_unconfirmed &= start.confidence >= UNCONFIRMED_CONFIDENCE
         if not set(start.key[is_unconfirmed].tolist()) <= set(merge.keys.tolist()):
             return True
-        return merge.loss * active_frames * scheduler.effort**2 >= SPLIT_LOSS
+        return merge.loss * active_frames * self._adaptive.effort**2 >= SPLIT_LOSS
 
     def _split(self, start: Tracks, last_found: Detections) -> list[Gap]:
         """Play the gap again with a keyframe in its middle, since its ends disagree."""

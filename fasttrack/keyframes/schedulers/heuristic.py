@@ -12,9 +12,7 @@ from fasttrack.keyframes.tracks.manager import TrackManager
 from fasttrack.keyframes.tracks.table import XYXY, side_of
 
 # What a call costs at the usual effort, in frames of wholly wrong boxes.
-PRICE = 0.45
-# The policy stretches the gaps that it was trained on. This brings them to about one call in seven.
-HASTE = 1.18
+PRICE = 0.32
 # Staleness is the loss that a keyframe reveals, over its gap. It averages over a few keyframes.
 STALENESS_RATE, FIRST_STALENESS = 0.3, 0.025
 # Even perfect keyframes leave this much loss, for the newcomers that may have come.
@@ -48,7 +46,6 @@ class HeuristicScheduler:
         effort: About proportional to the number of calls.
 
     Attributes:
-        haste: Multiplies the effort for planned gaps; 1 in training.
         age: Frames since the last keyframe.
         active_age: Those of them on which something moved.
         staleness: The share of the tracks that goes wrong in a frame.
@@ -59,7 +56,6 @@ class HeuristicScheduler:
 
     def __init__(self, interval: int | None = None, effort: float = 1.0) -> None:
         self.interval, self.effort = interval, effort
-        self.haste = HASTE
         self.staleness, self.speed = FIRST_STALENESS, 0.0
         self.changed_share = self.stray_share = 0.0
         self.age = self.active_age = self._alert_age = 0
@@ -70,7 +66,7 @@ class HeuristicScheduler:
     @property
     def planned_gap(self) -> float:
         """The gap g with the least cost a frame: price / g + staleness · g / 2."""
-        return math.sqrt(2 * PRICE / self.staleness) / (self.effort * self.haste)
+        return math.sqrt(2 * PRICE / self.staleness) / self.effort
 
     def urgency(self, manager: TrackManager, frame: Frame) -> float:
         self.age += 1

@@ -15,7 +15,7 @@ from fasttrack.keyframes.weights import open_network
 
 DETECT, SHORTEN, KEEP = range(3)
 # The state is the age, the paper's D and D_base, and the features. A version 1 file reads 7.
-CLOCK_INPUTS, FEATURES = 3, 14
+CLOCK_INPUTS, FEATURES = 3, 17
 # By format version: D_base over the heuristic's gap, and the share of it that always passes.
 STRETCH, SHORTEST_SHARE = {1: 1.0, 2: 2.0}, {1: 1 / 3, 2: 1 / 6}
 LONGEST_BASE = 32
@@ -30,11 +30,12 @@ class FeatureScheduler(HeuristicScheduler):
 
     def __init__(self, interval: int | None = None, effort: float = 1.0) -> None:
         super().__init__(interval, effort)
-        self._first_mass = self._least_stray = self._stray = self._excess_sum = 0.0
+        self._first_mass = self._first_covered = 0.0
+        self._least_stray = self._stray = self._excess_sum = 0.0
 
     def features(self, manager: TrackManager, frame: Frame) -> list[float]:
         """`FEATURES` numbers, on each active frame in turn. Mass sums squared confidences."""
-        mass, *wear = kernels.wear(manager.tracks.values, manager.latest)
+        mass, *wear = kernels.wear(manager.tracks.values, manager.latest, manager.frame_shape)
         stray = self.stray_share / (self.changed_share + NOISE_SHARE)
         if self.active_age == 1:
             self._first_mass, self._excess_sum = mass, 0.0
@@ -44,7 +45,11 @@ class FeatureScheduler(HeuristicScheduler):
         # Subtract the unexplained motion that was already present at the keyframe.
         excess = self._stray - self._least_stray
         self._excess_sum += excess
-        failing, resized, travel, new = (each / (self._first_mass + 0.5) for each in wear)
+        failing, resized, travel, new, covered, at_edge = (
+            w / (self._first_mass + 0.5) for w in wear
+        )
+        if self.active_age == 1:
+            self._first_covered = covered
         return [
             (self._first_mass - mass) / (self._first_mass + 0.5),
             failing,
@@ -53,13 +58,16 @@ class FeatureScheduler(HeuristicScheduler):
             self._least_stray,
             math.sqrt(excess),
             math.sqrt(self._excess_sum / self.active_age),
-            math.log(self.effort * self.haste),
+            math.log(self.effort),
             math.log(self.staleness),
             math.log1p(self._first_mass),
             math.sqrt(self.speed),
             math.sqrt(travel),
             new,
             float(frame.camera != FIXED),
+            covered,
+            covered - self._first_covered,
+            at_edge,
         ]
 
 

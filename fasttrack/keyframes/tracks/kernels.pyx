@@ -367,16 +367,20 @@ def is_at_edge(const double[:, ::view.contiguous] boxes, frame_shape):
     return result.view(np.bool_)
 
 
-def wear(const double[:, ::1] values, const double[:, ::1] estimates):
+def wear(const double[:, ::1] values, const double[:, ::1] estimates, frame_shape):
     """How the tracks have fared since the keyframe, in sums weighted by squared confidence.
 
     Returns the weights' own sum, then those of: 1 - score, the change of width and the way gone,
-    both in sides, and having only one detection.
+    both in sides, having only one detection, the share that another track covers, and touching the
+    frame's edge.
     """
-    cdef double mass = 0, failing = 0, resized = 0, travel = 0, new = 0, weight, side
+    cdef double mass = 0, failing = 0, resized = 0, travel = 0, new = 0, covered = 0, at_edge = 0
+    cdef double weight, side, cover
+    cdef double[2] frame_size = [frame_shape[1], frame_shape[0]]
+    cdef Box box
     cdef const Track* track
-    cdef Py_ssize_t row
-    for row in range(min(values.shape[0], estimates.shape[0])):
+    cdef Py_ssize_t row, column, count = min(values.shape[0], estimates.shape[0])
+    for row in range(count):
         track = <const Track*>&values[row, 0]
         weight, side = estimates[row, 4] ** 2, side_of(track.box)
         mass += weight
@@ -386,4 +390,12 @@ def wear(const double[:, ::1] values, const double[:, ::1] estimates):
             fabs(track.box[0] - track.anchor[0]) + fabs(track.box[1] - track.anchor[1])
         )
         new += weight * (track.hits == 1)
-    return mass, failing, resized, travel, new
+        box, cover = corners(track.box), 0
+        for column in range(count):
+            if column != row and estimates[column, 4] > COVERING_CONFIDENCE:
+                cover = max(cover, intersection(box, corners(&values[column, 0])))
+        covered += weight * cover / area(box)
+        at_edge += weight * (
+            touches_edge(track.box, 0, frame_size) or touches_edge(track.box, 1, frame_size)
+        )
+    return mass, failing, resized, travel, new, covered, at_edge

@@ -68,7 +68,10 @@ class AppearanceModel(Stored, ABC):
 
     def __init__(self, parameters: CPDParameters) -> None:
         self._parameters = parameters
-        self._classifier, self._margins = Classifier(parameters.ridge), Margins()
+        self._classifier, self._margins = (
+            Classifier(parameters.ridge),
+            Margins(parameters.margin_noise),
+        )
 
     @abstractmethod
     def start(self, frame: Array, xyxy: Floats) -> None:
@@ -154,7 +157,9 @@ class SiameseModel(AppearanceModel):
 
     def _embed_around(self, frame: Array, xyxy: Floats) -> tuple[Floats32, Floats]:
         window = window_around(xyxy, CLOSE_SIDE, CLOSE_SIDE)
-        return self._network.embed(frame, window[None], (CLOSE_SIDE, CLOSE_SIDE)), window
+        return self._network.embed(
+            frame, window[None], (CLOSE_SIDE, CLOSE_SIDE), antialias=True
+        ), window
 
 
 class NanoModel(AppearanceModel):

@@ -57,6 +57,11 @@ class LocalFilter(Stored):
         return min(max(share, 0.0), 1.0)
 
     @property
+    def score(self) -> float:
+        """The filter's score on the last frame."""
+        return self._score
+
+    @property
     def steadiness(self) -> float:
         """The last score as a share of the running mean, up to 1."""
         return self._score / self._mean_score if self._score < self._mean_score else 1.0

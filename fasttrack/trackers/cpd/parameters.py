@@ -27,7 +27,7 @@ class CPDParameters:
     """
 
     # Schedule. The intervals set the speed.
-    intervals: tuple[float, float, float] = VerifyIntervals(rigid=7, deformable=2, unsure=2)
+    intervals: tuple[float, float, float] = VerifyIntervals(rigid=9, deformable=3, unsure=2)
     nano_intervals: tuple[float, float, float] = VerifyIntervals(rigid=5, deformable=2, unsure=2)
     # With this evidence, a filter whose box was this near the network's is left alone for longer.
     to_relax: float = 5.0
@@ -65,6 +65,14 @@ class CPDParameters:
     evidence_spread: float = 3.0
     # One verification is noisy, so a running mean confirms a track and defends it.
     evidence_rate: float = 0.4
+    # Evidence drifts as appearance changes, so an unbroken track adds up to these log odds to it:
+    # for the filter's score over this range, and for the IoU of its box with the network's.
+    steady_odds: float = 3.0
+    steady_scores: tuple[float, float] = (0.5, 0.8)
+    agreement_odds: float = 4.0
+    agreement_ious: tuple[float, float] = (0.5, 0.8)
+    # Only this share of them counts towards being sure, and so towards learning.
+    learned_continuity: float = 0.6
     # A target is out of view with less of its box in the frame than this share of what first was.
     in_view_share: float = 0.5
 
@@ -111,6 +119,12 @@ class CPDParameters:
     coinciding_iou: float = 0.45
     # Where two coincide, the one whose descriptor is nearer by this much is in front.
     front_margin: float = 0.08
+    # Something else has come in front if similarity and evidence both fall this far below their
+    # running means. A deformable target's similarity must fall further.
+    hidden_similarity_fall: float = 0.25
+    deformable_similarity_fall: float = 0.12
+    hidden_evidence_fall: float = 3.0
+    usual_similarity_rate: float = 0.2
 
     # Motion priors. Without a cut, a candidate pays up to `leap_penalty` for being `leap_boxes`
     # away, less as `leap_frames` pass, and `size_penalty` for each unit of log size.
@@ -148,12 +162,16 @@ class CPDParameters:
     rigid_network_share: float = 0.6
     deformable_network_share: float = 0.92
     offset_rate: float = 0.65
+    # On a rigid target, the network's box counts from not at all to fully over this evidence.
+    believed_evidence: tuple[float, float] = (0.0, 5.0)
+    # The network's own error on the first frame, in sides, which is not the user's way of drawing.
+    margin_noise: float = 0.08
     # The filter tracks better when left alone, so it is moved only below this IoU with the network.
     drift_iou: float = 0.55
     drift_learning_rate: float = 0.3
     # Below this side, in pixels, the filter hardly follows a change of size, so it is moved sooner.
     small_side: float = 40.0
-    small_drift_iou: float = 0.72
+    small_drift_iou: float = 0.75
 
     # The running mean of the templates forgets one within about five.
     recent_rate: float = 0.3

@@ -18,6 +18,8 @@ from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.cpd.verifier import Verification
 
 NO_BOXES = np.empty((0, 4))
+# A new view of a target is typically this like the nearest stored one.
+FIRST_SIMILARITY = 0.85
 
 
 class Recogniser(Stored):
@@ -27,11 +29,12 @@ class Recogniser(Stored):
         others: (N, 4), where the caller says that other objects are on this frame.
     """
 
-    STORED = ("identity", "rivals", "_refusals")
+    STORED = ("identity", "rivals", "_refusals", "_usual_similarity")
 
     def __init__(self, identity: Identity, parameters: CPDParameters) -> None:
         self.identity, self.rivals, self._parameters = identity, Rivals(parameters), parameters
         self.others, self._refusals = NO_BOXES, 0
+        self._usual_similarity = FIRST_SIMILARITY
 
     def advance(self, frame: Array, others: Floats, is_cut: bool) -> None:
         """Move on by one frame."""
@@ -62,6 +65,19 @@ class Recogniser(Stored):
             self.rivals.remove(rival)
         has_leapt = overlap(rival.xyxy, before) < self._parameters.distractor_iou
         return lead < (margin if has_leapt else -margin)
+
+    def learn(self, vector: Floats32) -> None:
+        """Store a view of the target, and note how like the earlier ones it is."""
+        positives, rate = self.identity.positives, self._parameters.usual_similarity_rate
+        if positives:
+            self._usual_similarity += rate * (positives.nearest(vector) - self._usual_similarity)
+        positives.add(vector)
+
+    def has_changed(self, vector: Floats32, deformability: float) -> bool:
+        """Whether a view is far less like the stored ones than the target's new views have been."""
+        p, positives = self._parameters, self.identity.positives
+        fall = p.hidden_similarity_fall + deformability * p.deformable_similarity_fall
+        return len(positives) > 0 and positives.nearest(vector) < self._usual_similarity - fall
 
     def assess(self, frame: Array, found: Verification, prior: float) -> float:
         """The log odds that a find is the target. One that falls short becomes a rival.

@@ -50,14 +50,20 @@ class Margins(Stored):
     """How a network's box for this target differs from the box that the user drew.
 
     A network has its own idea of where an object ends. Each verification starts from the last box,
-    so even a small difference would add up.
+    so even a small difference would add up. One no larger than `noise`, in sides, is mostly the
+    network's error on that frame, and counts less.
     """
 
     STORED = ("_shares",)
 
+    def __init__(self, noise: float) -> None:
+        self._noise = noise
+
     def start(self, found: Floats, drawn: Floats) -> None:
         """Measure the difference on the first frame. A box that misses the target gives none."""
-        self._shares = (drawn - found) / sides(found) * same_place(found, drawn)
+        shares = (drawn - found) / sides(found) * same_place(found, drawn)
+        energy = float(shares @ shares)
+        self._shares = shares * (energy and energy / (energy + self._noise**2))
 
     def apply(self, found: Floats) -> Floats:
         """A later box of that network, as the user would have drawn it."""

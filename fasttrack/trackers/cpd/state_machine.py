@@ -167,22 +167,24 @@ class StateMachine(Stored):
             self._xyxy = predicted.xyxy
 
     def _verify(self, frame: Array, predicted: Prediction) -> None:
-        p, (xyxy, falters, _) = self._parameters, predicted
+        p, (xyxy, falters, has_weakened) = self._parameters, predicted
         found = self.verifier.verify(frame, xyxy)
+        continuity = 0.0 if falters else self._continuity(xyxy, found)
         weak = p.faltering_look_nearby_below if falters else p.look_nearby_below
-        if found.evidence < weak and (better := self._better_nearby(frame, xyxy, found)):
-            found, falters = better, True
+        supported = found.evidence + continuity
+        if supported < weak and (better := self._better_nearby(frame, xyxy, found.xyxy, supported)):
+            found, falters, continuity, supported = better, True, 0.0, better.evidence
         self._evidence = found.evidence
         needed = self._to_keep(in_doubt=falters or self.current is State.UNCONFIRMED)
         if self.is_cut:  # It may be only a flash or a jolt.
             needed = p.to_resume_nearby if same_place(found.xyxy, xyxy) else p.to_resume_anywhere
             self.current = State.UNCONFIRMED
-        if found.evidence < needed:
+        if supported < needed:
             self._lose()
             return
         is_touched = self.recogniser.is_touched(found.xyxy)
         is_due = self._age >= max(self._next_description, self._next_template)
-        is_in_doubt = falters or is_touched or self.current is State.UNCONFIRMED
+        is_in_doubt = falters or has_weakened or is_touched or self.current is State.UNCONFIRMED
         vector = None
         if is_in_doubt or (is_due and found.evidence >= p.to_be_sure):
             vector = self.recogniser.identity.describe(frame, found.xyxy)
@@ -191,6 +193,7 @@ class StateMachine(Stored):
                 return
         self._mean_evidence += p.evidence_rate * (found.evidence - self._mean_evidence)
         is_clear = self._correct_filter(frame, xyxy, found, falters or self.is_cut)
+        found = found._replace(evidence=found.evidence + p.learned_continuity * continuity)
         if (
             self._settle(found, overlap(xyxy, found.xyxy), is_touched)
             and is_clear
@@ -198,14 +201,23 @@ class StateMachine(Stored):
         ):
             self._learn(frame, found, vector)
 
+    def _continuity(self, predicted: Floats, found: Verification) -> float:
+        """The log odds that an unbroken track adds to the evidence."""
+        p = self._parameters
+        if self.is_cut or self.current is State.UNCONFIRMED:
+            return 0.0
+        steady = np.interp(self._filter.score, p.steady_scores, (0, p.steady_odds))
+        iou = overlap(predicted, found.xyxy)
+        return float(steady + np.interp(iou, p.agreement_ious, (0, p.agreement_odds)))
+
     def _better_nearby(
-        self, frame: Array, xyxy: Floats, found: Verification
+        self, frame: Array, xyxy: Floats, known: Floats, evidence: float
     ) -> Verification | None:
-        other = self.verifier.look_nearby(frame, xyxy, found.xyxy)
+        other = self.verifier.look_nearby(frame, xyxy, known)
         if other is None:
             return None
         merit = other.evidence - self._parameters.distance_penalty * boxes_apart(other.xyxy, xyxy)
-        if merit <= max(found.evidence, self._to_keep(in_doubt=True)):
+        if merit <= max(evidence, self._to_keep(in_doubt=True)):
             return None
         return other if self.recogniser.assess(frame, other, self._prior(1.0)) >= 0 else None
 
@@ -234,6 +246,11 @@ class StateMachine(Stored):
         if is_unconfirmed and self._identity < (0 if self.is_cut else p.identity_to_keep):
             self.recogniser.rivals.add(frame, Rival(found.xyxy, vector, self._identity))
             return False
+        has_fallen = found.evidence < self._mean_evidence - p.hidden_evidence_fall
+        may_be_covered = has_fallen and not is_unconfirmed
+        if may_be_covered and self.recogniser.has_changed(vector, self._filter.deformability):
+            self.recogniser.rivals.add(frame, Rival(found.xyxy, vector, None))
+            return False
         return not self.recogniser.is_hidden(found.xyxy, self._xyxy, vector)
 
     def _correct_filter(
@@ -243,7 +260,9 @@ class StateMachine(Stored):
         p, agrees = self._parameters, same_place(found.xyxy, xyxy)
         box = self._size.reshape(found.xyxy, p.nearby_aspect_share)
         if agrees:
-            xyxy = self._filter.blend(frame, box)
+            belief = float(np.interp(found.evidence, p.believed_evidence, (0, 1)))
+            belief += (1 - belief) * self._filter.deformability
+            xyxy = self._filter.blend(frame, xyxy + belief * (box - xyxy))
         elif is_shaken or found.evidence >= p.to_be_sure:
             xyxy = self._filter.move(frame, box, p.nearby_learning_rate, p.nearby_size_rate)
         self._xyxy = xyxy
@@ -279,7 +298,7 @@ class StateMachine(Stored):
         self.current, self._is_new_shot = State.FOLLOWING, False
         self._search.stop()
         if vector is not None:
-            self.recogniser.identity.positives.add(vector)
+            self.recogniser.learn(vector)
             wait = min(p.describe_share * self._age, p.describe_interval)
             self._next_description = self._age + round(wait)
         if self._age >= self._next_survey:

@@ -100,7 +100,6 @@ def record_episodes(
     """Play a clip under the heuristic, and from each keyframe play on without the detector."""
     manager = TrackManager(tracker, aggregator, CONFIDENCE_THRESHOLD, MEMORY_SECONDS)
     probe = _Probe(effort=effort)
-    probe.haste = 1.0
     frames, starts = _play(replay_clip, manager, probe)
     truth = replay_clip.true_boxes()
     usual_count = max(np.mean([np.count_nonzero(~each.data["ignored"]) for each in truth]), 1.0)
