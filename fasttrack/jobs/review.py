@@ -34,9 +34,9 @@ FADING_FRAMES = 10
 # Ids can change places from this overlap on.
 CROSSING_IOU = 0.3
 # A score is weak below this share of the object's usual one, which rises quickly and falls slowly.
-WEAK_SHARE, RISE_RATE, FALL_RATE = 0.8, 0.2, 0.01
+WEAK_SHARE, RISE_RATE, FALL_RATE = 0.85, 0.2, 0.01
 # A box has often slipped when a side is this far, in logs, from a mean that moves at this rate.
-RESIZED_LOG, SIZE_RATE = 0.4, 0.03
+RESIZED_LOG, SIZE_RATE = 0.3, 0.03
 # Spans with one reason that are this close are one span.
 JOINED_FRAMES = 10
 

@@ -14,6 +14,8 @@ from fasttrack.keyframes.crops.packing import Mosaic, Size, areas
 SEAM_PIXELS = 3.0  # In the input. A box this near to a window's edge may be cut by it.
 MAX_OVERHANG = 0.25  # A box with more of it outside its window took in the next one.
 SAME_IOU = 0.5
+# Crops give the detector many more chances to be wrong, so a box's odds are divided by this.
+CROP_DOUBT = 1.5
 SAME_COVERAGE = 0.8  # With this share inside another view's box, a box is part of that object.
 SURE_CONFIDENCE = 0.5
 MAX_BOXES = 2000  # The weakest beyond this are dropped, which bounds the pairs to compare.
@@ -32,9 +34,9 @@ def unpack(found: Detections, mosaic: Mosaic, frame_size: Size) -> list[Detectio
         is_seam = np.abs(window.xyxy - (0, 0, *frame_size)) > 1
         touches = np.abs(xyxy - window.xyxy) < SEAM_PIXELS * window.zoom_out
         data = {"is_cut": (touches & is_seam).any(axis=1)}
-        parts.append(
-            Detections(xyxy, found.confidence[is_here], found.class_id[is_here], data=data)
-        )
+        confidence = found.confidence[is_here]
+        confidence = confidence / (confidence + (1 - confidence) * CROP_DOUBT)
+        parts.append(Detections(xyxy, confidence, found.class_id[is_here], data=data))
     return parts
 
 
