@@ -33,6 +33,7 @@ class BuildWithTargets(build_ext):
     """Compiles the kernels for every instruction set, and links them into one module."""
 
     def run(self):
+        self.parallel = self.parallel or os.cpu_count()
         super().run()
         # In the checkout, its package hides the installed one, so it needs the extensions too.
         self.copy_extensions_to_source()

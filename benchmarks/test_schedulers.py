@@ -7,13 +7,15 @@ from benchmarks.identities import Replay, paused, scores, spread, whole_clips
 from fasttrack.evaluation.metrics import hota
 
 FRAMES = 300
-FIXED_INTERVALS = (5, 8, 12, 18)
-EFFORTS = (0.7, 1.0, 1.4)
+# By budget: the fixed intervals, and the efforts. The second effort is the budget's own.
+BUDGETS = {"default": ((6, 8, 11), (1.25, 1.0, 0.8)), "half": ((12, 16, 22), (0.6, 0.5, 0.4))}
 
 
 @pytest.mark.parametrize("offline", [False, True], ids=["online", "offline"])
-def test_equal_calls(compare, data, suite, yolox, footage_cache, offline):
-    """Each scheduler's HOTA is read off its curve where the default effort of `rl` lies."""
+@pytest.mark.parametrize("budget", BUDGETS)
+def test_equal_calls(compare, data, suite, yolox, footage_cache, offline, budget):
+    """Each scheduler's HOTA is read off its curve where `rl` lies at the budget's effort."""
+    intervals, efforts = BUDGETS[budget]
     replay_clips = [
         replay_clip[:FRAMES]
         for replay_clip in whole_clips(yolox, footage_cache, None, suite("multi")).values()
@@ -29,9 +31,9 @@ def test_equal_calls(compare, data, suite, yolox, footage_cache, offline):
         tables = [scores(pool, replay, hota).mean(axis=1) for replay in replays]
         return replays, np.log([r.frames / r.keyframes for r in replays]), np.transpose(tables)
 
-    curves = {"fixed": curve({"scheduler": "fixed", "interval": i} for i in FIXED_INTERVALS)}
+    curves = {"fixed": curve({"scheduler": "fixed", "interval": i} for i in intervals)}
     for name in ("heuristic", "rl"):
-        curves[name] = curve({"scheduler": name, "effort": effort} for effort in EFFORTS[::-1])
+        curves[name] = curve({"scheduler": name, "effort": effort} for effort in efforts)
     replays, gaps, _ = curves["rl"]
     texts = []
     for name, (_, own_gaps, by_run) in curves.items():
@@ -39,4 +41,4 @@ def test_equal_calls(compare, data, suite, yolox, footage_cache, offline):
         fitted = [[np.polyval(np.polyfit(own_gaps, run, 1), gaps[1])] for run in by_run]
         texts.append(f"{name} {spread(fitted)}")
     mode = "offline" if offline else "online"
-    replays[1].record(compare, f"schedulers, {mode}", "HOTA " + ", ".join(texts))
+    replays[1].record(compare, f"schedulers, {mode}, {budget} effort", "HOTA " + ", ".join(texts))

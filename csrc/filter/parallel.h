@@ -11,8 +11,8 @@
 
 namespace fasttrack {
 
-// Starting a thread costs about as much as one update.
-constexpr size_t kTargetsPerThread = 4;
+// Starting a thread costs about as much as one update, and several if its core is busy decoding.
+constexpr size_t kTargetsPerThread = 8;
 
 struct alignas(64) CacheLine {
     char bytes[64];

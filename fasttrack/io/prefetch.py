@@ -6,9 +6,9 @@ import itertools
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -16,6 +16,21 @@ T = TypeVar("T")
 
 # Enough to ride out a slow frame; each one in flight is 6 MB at 1080p.
 FRAMES_IN_FLIGHT = 3
+# Reading further ahead than that is put off while every core is taken, for at most this long.
+BUSY_WAIT_SECONDS = 0.05
+
+_cores_are_free = threading.Event()
+_cores_are_free.set()
+
+
+@contextmanager
+def every_core_taken() -> Iterator[None]:
+    """Around work such as a network's, whose threads all wait if one of them loses its core."""
+    _cores_are_free.clear()
+    try:
+        yield
+    finally:
+        _cores_are_free.set()
 
 
 def read_ahead(
@@ -42,6 +57,8 @@ def read_ahead(
                 for count in itertools.count():
                     if count >= depth:
                         room.get()
+                    if ready.qsize() >= depth:
+                        _cores_are_free.wait(BUSY_WAIT_SECONDS)
                     if leaving.is_set():
                         return
                     ready.put(next(items))

@@ -11,6 +11,7 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats, Ints
 from fasttrack.core.detections import Detections
+from fasttrack.io.prefetch import every_core_taken
 from fasttrack.keyframes.analysis import Frame, FrameAnalyzer
 from fasttrack.keyframes.crops import CropDetector
 from fasttrack.keyframes.crops.hints import Hints
@@ -119,7 +120,8 @@ class KeyframeLoop:
     def detect(self, image: Array, hints: Hints | None = None) -> Detections:
         """Run the detector. Given `hints`, this may be done on another thread."""
         started = perf_counter()
-        found, calls = self.detector.detect(image, hints or self.hints())
+        with every_core_taken():
+            found, calls = self.detector.detect(image, hints or self.hints())
         self.totals.call_count += calls
         self.totals.spend("detect", started)
         return trackable(found, image.shape)

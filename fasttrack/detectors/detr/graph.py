@@ -16,8 +16,6 @@ from fasttrack.models.graph import GraphBuilder, fold_batch_norm
 from fasttrack.models.quantise import Limits, Quantiser
 
 HEADS = 8
-# Every decoder layer was trained to give the answer. The sixth mostly removes doubles, as NMS does.
-INT8_DECODER_LAYERS = 5
 NORM_EPSILON = 1e-5
 BACKBONE = "model.backbone.conv_encoder.model"
 
@@ -64,22 +62,17 @@ class DetrGraph:
         return add("Transpose", add("Reshape", x, np.array([WIDTH, -1], np.int64)), perm=[1, 0])
 
     def stem(self, picture: str) -> str:
-        """The 7x7 convolution at stride 2. In 8 bits it is twice as fast on squares of 2x2 pixels,
-        as a 4x4 convolution of 12 channels."""
-        name, norm = f"{BACKBONE}.conv1", f"{BACKBONE}.bn1"
+        """The 7x7 convolution at stride 2.
+
+        In 8 bits it runs twice as fast as a 4x4 convolution on squares of 2x2 pixels.
+        """
+        add, name, norm = self.graph.add, f"{BACKBONE}.conv1", f"{BACKBONE}.bn1"
         if self.rounding.limits is None:
             return self.convolution(self.rounded(picture, "picture"), name, norm, 2, relu=True)
-        x = self.rounded(self.graph.add("SpaceToDepth", picture, blocksize=2), "picture")
-        weight, bias = self.folded(name, norm)
-        # The weights are rounded by kernel before they are spread over the channels.
-        y = self.graph.add(
-            "Conv",
-            x,
-            *self.rounding.parameters(x, weight, bias, _in_squares),
-            kernel_shape=[4, 4],
-            pads=[2, 2, 1, 1],
-        )
-        return self.rounded(self.graph.add("Relu", y), name)
+        x = self.rounded(add("SpaceToDepth", picture, blocksize=2), "picture")
+        parameters = self.rounding.parameters(x, *self.folded(name, norm), arrange=_in_squares)
+        y = add("Conv", x, *parameters, kernel_shape=[4, 4], pads=[2, 2, 1, 1])
+        return self.rounded(add("Relu", y), name)
 
     def bottleneck(self, x: str, block: str, stride: int) -> str:
         y = self.convolution(x, f"{block}.conv1", f"{block}.bn1", 1, relu=True)
@@ -91,7 +84,7 @@ class DetrGraph:
 
     def encoder(self, x: str, position: str) -> str:
         for layer in self.blocks("model.encoder.layers", "fc1"):
-            placed = self.rounded(self.graph.add("Add", x, position), f"{layer}.keys")
+            placed = self.graph.add("Add", x, position)
             x = self.attention(x, placed, placed, x, f"{layer}.self_attn")
             x = self.feed_forward(x, layer)
         return x
@@ -101,8 +94,7 @@ class DetrGraph:
         queries = self.weights["model.query_position_embeddings.weight"]
         x, query_position = map(self.graph.constant, (np.zeros_like(queries), queries))
         placed_memory = add("Add", memory, position)
-        depth = None if self.rounding.limits is None else INT8_DECODER_LAYERS
-        for layer in itertools.islice(self.blocks("model.decoder.layers", "fc1"), depth):
+        for layer in self.blocks("model.decoder.layers", "fc1"):
             placed = add("Add", x, query_position)
             x = self.attention(x, placed, placed, x, f"{layer}.self_attn")
             placed = add("Add", x, query_position)
@@ -119,7 +111,7 @@ class DetrGraph:
             split = add("Reshape", tokens, np.array([1, -1, HEADS, depth], np.int64))
             return add("Transpose", split, perm=order)
 
-        # Only the encoder rounds `query` and `key`. In the decoder that would move the boxes.
+        # Queries and keys stay exact: rounding them moves the boxes.
         q = heads(self.linear(query, f"{name}.q_proj", depth**-0.5), [0, 2, 1, 3])
         k = heads(self.linear(key, f"{name}.k_proj"), [0, 2, 3, 1])
         v = heads(self.rounded_linear(value, f"{name}.v_proj"), [0, 2, 1, 3])

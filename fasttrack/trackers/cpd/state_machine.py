@@ -188,7 +188,7 @@ class StateMachine(Stored):
         vector = None
         if is_in_doubt or (is_due and found.evidence >= p.to_be_sure):
             vector = self.recogniser.identity.describe(frame, found.xyxy)
-            if not self._is_still_the_target(frame, found, vector):
+            if not self._is_still_the_target(frame, found, vector, is_in_doubt):
                 self._lose()
                 return
         self._mean_evidence += p.evidence_rate * (found.evidence - self._mean_evidence)
@@ -236,7 +236,9 @@ class StateMachine(Stored):
         is_alone = self._age >= self._long_shot_from and not has_company
         return p.same_shot_odds + nearness * p.nearby_odds + is_alone * p.lone_odds
 
-    def _is_still_the_target(self, frame: Array, found: Verification, vector: Floats32) -> bool:
+    def _is_still_the_target(
+        self, frame: Array, found: Verification, vector: Floats32, is_in_doubt: bool
+    ) -> bool:
         """Update the identity of the followed object, and say whether it suffices."""
         p, is_unconfirmed = self._parameters, self.current is State.UNCONFIRMED
         odds = self.recogniser.identity.log_odds(vector, found.evidence)
@@ -247,7 +249,7 @@ class StateMachine(Stored):
             self.recogniser.rivals.add(frame, Rival(found.xyxy, vector, self._identity))
             return False
         has_fallen = found.evidence < self._mean_evidence - p.hidden_evidence_fall
-        may_be_covered = has_fallen and not is_unconfirmed
+        may_be_covered = is_in_doubt and has_fallen and not is_unconfirmed
         if may_be_covered and self.recogniser.has_changed(vector, self._filter.deformability):
             self.recogniser.rivals.add(frame, Rival(found.xyxy, vector, None))
             return False

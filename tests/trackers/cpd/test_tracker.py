@@ -133,9 +133,9 @@ def test_the_network_rests_on_most_frames(pixels_read):
     for frame in frames[1:] + frames[-2::-1]:  # A new track is verified more often.
         tracker.update(frame)
     pixels_read.clear()
-    for frame in frames[1:]:
+    for frame in frames[1:] + frames[-2::-1]:
         tracker.update(frame)
-    assert 1 <= len(pixels_read) <= len(SCENE) // 4
+    assert 1 <= len(pixels_read) <= len(SCENE) // 2
 
 
 def test_an_unknown_local_tracker_is_refused():
