@@ -26,8 +26,8 @@ _POSITION = itemgetter(0)
 # These three were chosen together, for the fewest uncovered heads at a given hidden area
 # (benchmarks/blur_cover.py). The first is the weakest detection worth tracking for this job.
 CONFIDENCE = 0.1
-PADDING = 0.2
-EXTEND_FRAMES = 15
+PADDING = 0.25
+EXTEND_FRAMES = 20
 # More is surely meant as pixels or per cent.
 MAX_PADDING = 4
 # A track's speed at its end is taken over this many frames, which averages out the box's jitter.

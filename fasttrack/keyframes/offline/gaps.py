@@ -27,7 +27,9 @@ AGREEING_IOU = 0.4
 # it at the usual effort, in frames of wholly wrong boxes.
 SPLIT_FRAMES, SPLIT_LOSS = 4, 3.0
 # So does one after the only detection of an object this sure, which would pass for a false one.
-UNCONFIRMED_CONFIDENCE = 0.65
+SURE_CONFIDENCE = 0.65
+# And one this long, at the usual effort, that ends without any such object: it may have gone far.
+LONG_FRAMES = 14
 # The last frame of a shot becomes a keyframe if things moved on this many frames before it.
 LAST_KEYFRAME_FRAMES = 3
 
@@ -143,9 +145,9 @@ class GapRecorder:
         """Whether a call in the middle of the gap is worth its price."""
         if self._adaptive is None or active_frames < SPLIT_FRAMES:
             return False
-        is_unconfirmed = (start.hits == 1) & (start.misses == 0)
-        is_unconfirmed &= start.confidence >= UNCONFIRMED_CONFIDENCE
-        if not set(start.key[is_unconfirmed].tolist()) <= set(merge.keys.tolist()):
+        is_needed = (start.hits == 1) | (active_frames * self._adaptive.effort >= LONG_FRAMES)
+        is_needed &= (start.misses == 0) & (start.confidence >= SURE_CONFIDENCE)
+        if not set(start.key[is_needed].tolist()) <= set(merge.keys.tolist()):
             return True
         return merge.loss * active_frames * self._adaptive.effort**2 >= SPLIT_LOSS
 

@@ -12,7 +12,7 @@ from fasttrack.keyframes.tracks.manager import TrackManager
 from fasttrack.keyframes.tracks.table import XYXY, side_of
 
 # What a call costs at the usual effort, in frames of wholly wrong boxes.
-PRICE = 0.32
+PRICE = 0.4
 # Staleness is the loss that a keyframe reveals, over its gap. It averages over a few keyframes.
 STALENESS_RATE, FIRST_STALENESS = 0.3, 0.025
 # Even perfect keyframes leave this much loss, for the newcomers that may have come.
