@@ -73,22 +73,21 @@ def window_around(xyxy: Floats, width: float, height: float) -> Floats:
     return box_around(centre, size * (width / TARGET_SIDE, height / TARGET_SIDE))
 
 
-def _lit(pixels: Floats32) -> Floats32:
-    """Brighten those of (N, 3, H, W) windows that are dark, in place."""
-    for window in pixels:
-        sample = window[1, ::4, ::4]
-        level = float(sample.sum()) / sample.size + 1
-        if level < DARK_LEVEL:
-            window *= min(DARK_LEVEL / level, MAX_GAIN)
-    return pixels
-
-
 class SiameseNetwork:
-    """An embedding and its head, as `fasttrack train siamfc` writes them."""
+    """An embedding and its head, as `fasttrack train siamfc` writes them.
+
+    With `brightens`, dark windows are amplified first. That suits a target whose light changes.
+    """
+
+    brightens = False
 
     def __init__(
-        self, model: str | os.PathLike[str] | None = None, threads: int | None = None
+        self,
+        model: str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        brightens: bool = False,
     ) -> None:
+        self.brightens = brightens
         self.embedding = load_embedding(model, threads)
         self.head = Network(head_path(self.embedding.path), threads)
         for network in (self.embedding, self.head):
@@ -97,7 +96,7 @@ class SiameseNetwork:
     def kernel(self, frame: Array, xyxy: Floats, *, bare: bool = False) -> Floats32:
         """The template in a box, as (1, C, 8, 8). `bare` blanks out its surroundings."""
         window = window_around(xyxy[None], TEMPLATE_SIDE, TEMPLATE_SIDE)
-        pixels = _lit(crop(frame, window, TEMPLATE_SIDE, antialias=True))
+        pixels = self._lit(crop(frame, window, TEMPLATE_SIDE, antialias=True))
         if bare:
             pixels = np.where(_IN_BOX, pixels, np.float32(BLANK_LEVEL))
         (embedded,) = self.embedding(pixels)
@@ -107,12 +106,21 @@ class SiameseNetwork:
         self, frame: Array, windows: Floats, size: tuple[int, int], antialias: bool = False
     ) -> Floats32:
         """Embed (N, 4) windows at a (width, height) in multiples of 16: (N, C, rows, columns)."""
-        return self.embedding(_lit(crop(frame, windows, size, antialias=antialias)))[0]
+        return self.embedding(self._lit(crop(frame, windows, size, antialias=antialias)))[0]
 
     def respond(self, kernels: Floats32, embedded: Floats32, windows: Floats) -> list[Response]:
         """Run the head on N kernels and their N windows."""
         (maps,) = self.head(kernels, embedded)
         return [Response(*pair) for pair in zip(maps, windows, strict=True)]
+
+    def _lit(self, pixels: Floats32) -> Floats32:
+        """Brighten those of (N, 3, H, W) windows that are dark, in place."""
+        for window in pixels if self.brightens else ():
+            sample = window[1, ::4, ::4]
+            level = float(sample.sum()) / sample.size + 1
+            if level < DARK_LEVEL:
+                window *= min(DARK_LEVEL / level, MAX_GAIN)
+        return pixels
 
 
 class Response:

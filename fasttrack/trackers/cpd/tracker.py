@@ -227,7 +227,7 @@ class CPDTracker(BaseTracker):
         self._machine: StateMachine | None = None
         self._cpdnet = CPDNetTracker(model, threads=threads) if local == "cpdnet" else None
         if self._cpdnet is None:
-            self._network = SiameseNetwork(model, threads)
+            self._network = SiameseNetwork(model, threads, brightens=True)
             self._descriptor = Descriptor(descriptor, threads)
             self._nano = CloseNanoTrack(threads) if local == "nano" else None
 

@@ -40,6 +40,6 @@ def test_a_target_is_nearly_always_hidden_while_another_object_stands_in_front()
 
 
 def test_the_network_sees_a_target_alike_however_dark_it_is():
-    scene, network = paste(BACKGROUND.copy(), sprite(0), BOX), SiameseNetwork()
+    scene, network = paste(BACKGROUND.copy(), sprite(0), BOX), SiameseNetwork(brightens=True)
     dim, dark = (network.kernel((scene * gain).astype(np.uint8), BOX) for gain in (0.4, 0.1))
     assert (dim * dark).sum(axis=1).mean() > 0.97
