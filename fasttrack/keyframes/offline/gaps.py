@@ -25,7 +25,7 @@ MAX_HELD_FRAMES, MAX_HELD_BYTES = 40, 256 << 20
 AGREEING_IOU = 0.4
 # A gap of at least this many frames gets a keyframe in its middle if this much loss builds up in
 # it at the usual effort, in frames of wholly wrong boxes.
-SPLIT_FRAMES, SPLIT_LOSS = 4, 3.0
+SPLIT_FRAMES, SPLIT_LOSS = 4, 4.0
 # So does one after the only detection of an object this sure, which would pass for a false one.
 SURE_CONFIDENCE = 0.65
 # And one this long, at the usual effort, that ends without any such object: it may have gone far.
