@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import sys
 import threading
 from collections import deque
@@ -19,8 +20,19 @@ FRAMES_IN_FLIGHT = 3
 # Reading further ahead than that is put off while every core is taken, for at most this long.
 BUSY_WAIT_SECONDS = 0.05
 
-_cores_are_free = threading.Event()
-_cores_are_free.set()
+_cores_are_free: threading.Event
+
+
+def _free_the_cores() -> None:
+    """Also run in a forked child, which lacks the thread that may have taken them."""
+    global _cores_are_free
+    _cores_are_free = threading.Event()
+    _cores_are_free.set()
+
+
+_free_the_cores()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_the_cores)
 
 
 @contextmanager

@@ -68,10 +68,8 @@ class AppearanceModel(Stored, ABC):
 
     def __init__(self, parameters: CPDParameters) -> None:
         self._parameters = parameters
-        self._classifier, self._margins = (
-            Classifier(parameters.ridge),
-            Margins(parameters.margin_noise),
-        )
+        self._classifier = Classifier(parameters.ridge)
+        self._margins = Margins(parameters.margin_noise)
 
     @abstractmethod
     def start(self, frame: Array, xyxy: Floats) -> None:
@@ -157,9 +155,8 @@ class SiameseModel(AppearanceModel):
 
     def _embed_around(self, frame: Array, xyxy: Floats) -> tuple[Floats32, Floats]:
         window = window_around(xyxy, CLOSE_SIDE, CLOSE_SIDE)
-        return self._network.embed(
-            frame, window[None], (CLOSE_SIDE, CLOSE_SIDE), antialias=True
-        ), window
+        size = CLOSE_SIDE, CLOSE_SIDE
+        return self._network.embed(frame, window[None], size, antialias=True), window
 
 
 class NanoModel(AppearanceModel):
