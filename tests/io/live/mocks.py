@@ -136,7 +136,7 @@ def publish(clip, url, stop, *, epoch=None):
     with av.open(clip) as source:
         video = source.streams.video[0]
         packets = [(bytes(p), p.is_keyframe) for p in source.demux(video) if p.size]
-        fps = int(video.average_rate)
+        fps = round(float(video.average_rate))
         while not stop.is_set():
             options = {"rtsp_transport": "tcp"}
             with suppress(av.FFmpegError), av.open(url, "w", "rtsp", options) as output:
