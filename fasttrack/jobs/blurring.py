@@ -24,7 +24,8 @@ _Observation = tuple[int, Box]  # A step's position in the run, and the object's
 _POSITION = itemgetter(0)
 
 # These three were chosen together, for the fewest uncovered heads at a given hidden area
-# (benchmarks/blur_cover.py). The first is the weakest detection worth tracking for this job.
+# (benchmarks/blur_cover.py), with a margin for half-hidden people. The first is the weakest
+# detection worth tracking for this job.
 CONFIDENCE = 0.1
 PADDING = 0.25
 EXTEND_FRAMES = 20

@@ -64,7 +64,7 @@ class DetrGraph:
     def stem(self, picture: str) -> str:
         """The 7x7 convolution at stride 2.
 
-        In 8 bits it runs twice as fast as a 4x4 convolution on squares of 2x2 pixels.
+        In 8 bits it is written as a 4x4 convolution on squares of 2x2 pixels, which is faster.
         """
         add, name, norm = self.graph.add, f"{BACKBONE}.conv1", f"{BACKBONE}.bn1"
         if self.rounding.limits is None:

@@ -6,10 +6,11 @@ import numpy as np
 from libc.math cimport fabs, hypot, log, log1p, sqrt
 
 from fasttrack.keyframes.tracks.kernels cimport (
-    Track, coast, dot, is_parked, length_of, overlap_of, side_of, touches_edge,
+    Track, clip, coast, dot, is_parked, length_of, overlap_of, side_of, touches_edge,
 )
 
 from fasttrack.keyframes.tracks.kernels import near_pairs
+from fasttrack.keyframes.tracks.table import matching_keys
 
 # An object is expected within this many sides of its prediction, further with each unseen frame,
 # and further by this share of the way that it has gone meanwhile.
@@ -114,15 +115,16 @@ cdef pairs_in_reach(tracks, boxes, bint from_anchor):
     cdef const double[:, ::1] values = tracks.values
     reach = np.empty(values.shape[0])
     cdef double[::1] out = reach
-    cdef double[4] coasted
+    cdef double[4] other
     cdef Track* track
     cdef Py_ssize_t row
     for row in range(values.shape[0]):
         track = <Track*>&values[row, 0]
-        coast(track, coasted)
-        out[row] = REACH_SPREADS * spread_of(track) + gap_between(
-            track.box, &track.anchor[0] if from_anchor else &coasted[0]
-        )
+        if from_anchor:
+            other = track.anchor
+        else:
+            coast(track, other)
+        out[row] = REACH_SPREADS * spread_of(track) + gap_between(track.box, other)
     return near_pairs(tracks.box, reach, boxes)
 
 
@@ -175,10 +177,9 @@ def link_features(tracks, merge, future, frame_shape):
     """
     seen, weighed = merge.seen, merge.candidates
     row_array, column_array = pairs_in_reach(tracks, seen.box, True)
-    online = {key: column for column, key in enumerate(merge.keys.tolist())}
     own_keys = tracks.key.astype(np.int64).tolist()
     pairs = set(zip(row_array.tolist(), column_array.tolist()))
-    pairs.update([(row, online[key]) for row, key in enumerate(own_keys) if key in online])
+    pairs.update(zip(*[each.tolist() for each in matching_keys(tracks.key, merge.keys)]))
     row_array, column_array = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
     odds = dict(zip(zip(weighed.rows.tolist(), weighed.columns.tolist()), weighed.log_odds.tolist()))
     company = dict.fromkeys(seen.class_id.tolist(), 0.0)
@@ -215,7 +216,7 @@ def link_features(tracks, merge, future, frame_shape):
         (&table[k, 0])[:LINK_FEATURES] = [
             1,
             past.key == keys[column],
-            min(max(online_odds, -ONLINE_LIMIT), ONLINE_LIMIT),
+            clip(online_odds, -ONLINE_LIMIT, ONLINE_LIMIT),
             distance(ahead, box, spread),
             distance(behind, past.anchor, spread),
             log(spread / side_of(box) / SPREAD),
