@@ -20,3 +20,6 @@ MAX_TARGETS = 10_000
 
 MAX_MODEL_BYTES = 2 << 30
 """Size of a model file: the most that ONNX stores in one."""
+
+MAX_DETECTIONS = 2000
+"""Boxes on one frame of a video; crowd scenes have a few hundred."""

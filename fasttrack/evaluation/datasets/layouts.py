@@ -9,9 +9,10 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-from fasttrack.evaluation.datasets import labels, mot, single, vid
+from fasttrack.evaluation.datasets import mot, single, vid
 from fasttrack.evaluation.datasets.clips import Clip, MultiClip
 from fasttrack.io.images import natural_order
+from fasttrack.io.text_files import read_lines
 from fasttrack.io.video import VIDEO_SUFFIXES
 
 AnyClip = Clip | MultiClip
@@ -146,7 +147,7 @@ def _walk(folder: Path, split: str | None, depth: int) -> Iterator[AnyClip]:
     elif "list.txt" in names:
         yield from _listed(folder / "list.txt")
     elif split == "train" and names & set(LASOT_LISTS.values()) == {LASOT_LISTS["test"]}:
-        tested = set(labels.read_lines(folder / LASOT_LISTS["test"]))
+        tested = set(read_lines(folder / LASOT_LISTS["test"]))
         for child in _children(folder, names):
             yield from (clip for clip in _walk(child, None, depth - 1) if clip.name not in tested)
     elif splits := _splits(folder, names):
@@ -220,7 +221,7 @@ def _chosen(folder: Path, splits: dict[str, Path], split: str | None, depth: int
 
 def _listed(path: Path) -> Iterator[AnyClip]:
     """The clips that a text file names, beside it or, as in LaSOT, in their class's folder."""
-    for name in filter(None, labels.read_lines(path)):
+    for name in filter(None, read_lines(path)):
         places = (path.parent / name, path.parent / name.rpartition("-")[0] / name)
         folder = next(filter(Path.is_dir, places), None)
         clips = list(_walk(folder, None, 0)) if folder and folder != path.parent else []

@@ -15,26 +15,25 @@ from fasttrack.evaluation.detection.classes import class_key
 from fasttrack.evaluation.detection.tables import NO_CLASS, BoxTable
 from fasttrack.io.box_files import read_mot
 from fasttrack.io.images import list_images
+from fasttrack.io.text_files import read_lines, read_settings, whole_number
 from fasttrack.io.video import VideoReader
+from fasttrack.linking.saved import MAX_FRAMES, class_numbers
 
 NAMES_FILE = "labels.txt"
 # The folders that `fasttrack detect` writes in this layout.
 EXPORT_SUFFIX = ".mot"
-CLASS_COLUMN = 7
 # Class numbers from MOT16 on. A box on a person on a vehicle, a static person, a distractor or
 # a reflection is not an error, nor in MOT20 is one on a vehicle without a motor.
 MOT_CLASSES = range(1, 14)
 MOT_PEDESTRIAN = 1
 MOT_DISTRACTORS = (2, 7, 8, 12)
 MOT20_DISTRACTORS = (*MOT_DISTRACTORS, 6)
-# Four days at 30 frames a second. Scoring takes time for each frame, labelled or not.
-MAX_FRAMES = 10_000_000
 
 
 def load_mot(folder: Path) -> list[MultiClip]:
     """A clip with ``gt/gt.txt`` or ``gt.txt``. A ``labels.txt`` names its classes."""
     info = folder / "seqinfo.ini"
-    settings = labels.read_settings(info)
+    settings = read_settings(info)
     source = folder / settings["imdir"] if "imdir" in settings else labels.find_footage(folder)
     path = labels.first_file(folder / "gt" / "gt.txt", folder / "gt.txt")
     names_path = labels.first_file(folder / "gt" / NAMES_FILE, folder / NAMES_FILE)
@@ -79,18 +78,9 @@ def read_mot_rows(path: Path, origin: int) -> tuple[BoxTable, Floats]:
     return BoxTable.of(rows[:, 0] - 1, xyxy, confidence, tracker_id=rows[:, 1]), rows
 
 
-def class_numbers(rows: Floats) -> Ints | None:
-    """The eighth column, unless it is missing, is -1 throughout, or holds MOT15's positions."""
-    if rows.shape[1] <= CLASS_COLUMN:
-        return None
-    column = rows[:, CLASS_COLUMN]
-    is_class = (column == np.rint(column)) & (column >= -1) & (column < 2**31)
-    return column.astype(np.int64) if is_class.all() and (column >= 0).any() else None
-
-
 def read_class_names(path: Path) -> list[str]:
     """The names of classes 1, 2 and so on, one a line."""
-    names = [name for name in labels.read_lines(path) if name]
+    names = [name for name in read_lines(path) if name]
     if not names:
         raise ValueError(f"{path} names no class")
     return names
@@ -146,7 +136,7 @@ def _tell_tracks_apart(numbers: Ints, truth: BoxTable) -> bool:
 
 def _frame_count(settings: dict[str, str], info: Path, source: Path) -> int | None:
     if "seqlength" in settings:
-        return labels.whole_number(settings["seqlength"], info)
+        return whole_number(settings["seqlength"], info)
     return VideoReader(source).count_frames() if source.is_file() or list_images(source) else None
 
 

@@ -16,6 +16,7 @@ from fasttrack.evaluation.datasets import labels
 from fasttrack.evaluation.datasets.clips import Clip
 from fasttrack.evaluation.datasets.regions import read_regions
 from fasttrack.io.box_files import read_rows
+from fasttrack.io.text_files import read_lines, read_settings, whole_number
 from fasttrack.io.video import VideoReader
 
 OTB_LABELS = re.compile(r"groundtruth_rect(\.\d+)?\.txt")
@@ -79,7 +80,7 @@ def lasot_test_names(annos: Path) -> set[str] | None:
     """The 280 test clips, as listed beside the toolkit's ``annos/``; None without that list."""
     places = (annos.parent / "sequence_evaluation_config", annos.parent, annos)
     path = labels.first_file(*(place / "testing_set.txt" for place in places))
-    return set(labels.read_lines(path)) if path else None
+    return set(read_lines(path)) if path else None
 
 
 def load_got10k(folder: Path) -> list[Clip]:
@@ -89,7 +90,7 @@ def load_got10k(folder: Path) -> list[Clip]:
         return [_withheld(folder.name, "got10k", folder, xyxy, labels.find_footage(folder))]
     absent = labels.read_values(folder / "cover.label", len(xyxy)) == 0
     meta = folder / "meta_info.ini"
-    width, _, height = labels.read_settings(meta, ":").get("resolution", "").partition(",")
+    width, _, height = read_settings(meta, ":").get("resolution", "").partition(",")
     shape = _shape(height.rstrip(")"), width.lstrip("("), meta)
     return [_clip(folder.name, "got10k", folder, xyxy, absent, known_shape=shape)]
 
@@ -111,7 +112,7 @@ def load_videocube(folder: Path) -> list[Clip]:
 def load_vot(folder: Path) -> list[Clip]:
     """A VOT or VOT-LT clip: rectangles or polygons, and ``nan`` where the target is absent."""
     meta = folder / "sequence"
-    settings = labels.read_settings(meta)
+    settings = read_settings(meta)
     xyxy, polygons = read_regions(folder / settings.get("groundtruth", "groundtruth.txt"))
     pattern = settings.get("channels.color", "").replace("\\", "/")
     images = (folder / pattern).parent if "%" in pattern else folder / pattern
@@ -188,4 +189,4 @@ def _file_count(folder: Path) -> int:
 def _shape(height: str, width: str, path: Path) -> tuple[int, int] | None:
     if not (height and width):
         return None
-    return labels.whole_number(height, path), labels.whole_number(width, path)
+    return whole_number(height, path), whole_number(width, path)

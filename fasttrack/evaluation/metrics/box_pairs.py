@@ -44,7 +44,7 @@ class BoxPairs:
         """
         order = np.argsort(truth.frame, kind="stable")
         truth, found = truth[order], found[np.argsort(found.frame, kind="stable")]
-        pairs = cls(truth, found, *_overlapping(truth, found))
+        pairs = cls(truth, found, *overlapping(truth, found))
         kept = np.ones(len(found), bool)
         if distractors is not None and distractors.any():
             matched = pairs.assign(np.where(pairs.iou >= MATCH_IOU - EPSILON, pairs.iou, 0))
@@ -139,7 +139,8 @@ def best_assignment(gain: Floats, cells: Ints, shape: tuple[int, int]) -> Bools:
     return picked.take(cells)
 
 
-def _overlapping(truth: BoxTable, found: BoxTable) -> tuple[Ints, Ints, Floats]:
+def overlapping(truth: BoxTable, found: BoxTable) -> tuple[Ints, Ints, Floats]:
+    """The true row, the found row and the IoU of each pair, of two tables sorted by frame."""
     frames = np.intersect1d(truth.frame, found.frame)
     true_starts, true_stops = spans(truth.frame, frames)
     starts, stops = spans(found.frame, frames)

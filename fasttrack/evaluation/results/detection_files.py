@@ -19,6 +19,7 @@ from fasttrack.evaluation.detection.tables import NO_CLASS, BoxTable
 from fasttrack.evaluation.results.trajectory_files import ResultFiles, write_lines
 from fasttrack.io.box_files import read_rows
 from fasttrack.io.writers.mot import mot_lines
+from fasttrack.linking.saved import class_numbers
 
 # The last two of ten columns in the files of `fasttrack detect`. Their class numbers are the
 # detector's, and their pixels count from 1.
@@ -84,7 +85,7 @@ def _read_mot(path: Path, clip: MultiClip) -> tuple[BoxTable, str]:
     if from_detect or path.parent.parent.suffix == mot.EXPORT_SUFFIX:
         table = replace(table, xyxy=table.xyxy + clip.origin - 1)
     classless = replace(table, class_id=np.full(len(table), NO_CLASS))
-    if (numbers := mot.class_numbers(rows)) is None:
+    if (numbers := class_numbers(rows)) is None:
         return classless, ""
     note = ""
     if names_path := first_file(_names_path(path), path.with_name(mot.NAMES_FILE)):

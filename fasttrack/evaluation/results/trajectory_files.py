@@ -21,6 +21,7 @@ from fasttrack.evaluation.datasets.regions import read_regions
 from fasttrack.evaluation.datasets.single import TIGER1_ROWS, TIGER1_SKIPPED
 from fasttrack.evaluation.runner import Trajectory
 from fasttrack.io.box_files import read_boxes, read_rows
+from fasttrack.io.text_files import read_lines
 
 # In our confidence files 0 means "not visible", so a visible target gets at least this.
 LEAST_CONFIDENCE = 1e-6
@@ -155,7 +156,7 @@ def _scored_rows(clip: Clip, row_count: int) -> slice:
 
 def _read_values(path: Path, count: int) -> Floats:
     """A number a line. Unlike elsewhere a blank line counts, as VOT's way to say "none"."""
-    lines = labels.read_lines(path)
+    lines = read_lines(path)
     if len(lines) < count or any(lines[count:]):
         raise ValueError(f"{path} has {len(lines)} lines, but its boxes have {count}")
     values = np.zeros(count)

@@ -1,0 +1,116 @@
+"""Linking as the frames come: one assignment on each keyframe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttrack.core.arrays import Array, Floats, Floats32, Ints
+from fasttrack.linking import smoother, tracklets
+from fasttrack.linking.assignment import assign
+from fasttrack.linking.model import Ids, Pairs, TrackModel, thresholds
+from fasttrack.linking.pairs import find_pairs
+from fasttrack.linking.scene import Scene
+from fasttrack.linking.table import NO_PATHS, as_columns, from_columns
+
+
+class Links(NamedTuple):
+    """What a keyframe did to the table of tracks.
+
+    Attributes:
+        sources: The old row of each track, or -1 for a new one.
+        owners: The row of the track that each detection now belongs to.
+    """
+
+    sources: Ints
+    owners: Ints
+
+
+class OnlineLinker:
+    """The tracks of one video. Call `advance` on each frame, and then `link` on a keyframe.
+
+    Args:
+        model: The track model.
+        memory: The seconds for which a track that is not detected may come back.
+
+    Attributes:
+        tracks: A table of tracklets, in the latest picture's pixels.
+    """
+
+    def __init__(self, model: TrackModel, memory: float) -> None:
+        self.model, self.memory = model, memory
+        self.scene = Scene(memory)
+        self.tracks: Array = np.empty(0, tracklets.TRACKLET)
+        self._appearances: Floats32 = np.empty((0, 0), np.float32)
+
+    def advance(
+        self,
+        time: float,
+        shot: int = 0,
+        size: Sequence[float] | None = None,
+        camera: Floats | None = None,
+    ) -> None:
+        """Go to a later frame of that (width, height), to which the 2x3 `camera` maps the last."""
+        self.scene.advance(time, shot, size, camera)
+        if camera is not None:
+            tracklets.move_tracklets(self.tracks, camera, shot)
+
+    def link(
+        self,
+        xyxy: Floats,
+        confidence: Floats,
+        class_id: Ints,
+        appearances: Floats32 | None = None,
+        paths: Array = NO_PATHS,
+    ) -> Links:
+        """Give each of this frame's detections to a track.
+
+        Args:
+            xyxy: (N, 4) boxes, none of them empty.
+            confidence: (N,) on any scale.
+            class_id: (N,) classes.
+            appearances: (N, D) unit descriptors, or zeros for boxes that have none.
+            paths: Where trackers have carried the tracks' last detections.
+        """
+        seen = self.scene.observe(xyxy, confidence, class_id)
+        if appearances is None:
+            appearances = np.empty((len(seen), 0), np.float32)
+        else:
+            seen["has_appearance"] = appearances.any(axis=1)
+            if not self._appearances.shape[1]:
+                self._appearances = np.zeros((len(self.tracks), appearances.shape[1]), np.float32)
+        fresh, each = np.zeros(len(seen), tracklets.TRACKLET), np.arange(len(seen))
+        looks = np.zeros(appearances.shape, np.float32)
+        tracklets.absorb(fresh, looks, seen, appearances, each, each)
+        rows, columns, features = find_pairs(
+            self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, 0
+        )
+        log_odds = self.model.log_odds(Pairs(self.tracks, fresh, rows, columns, features))
+        chosen = assign(rows, columns, log_odds)
+        rows, columns, now = rows[chosen], columns[chosen], self.scene.moment
+        self.tracks, self._appearances, sources, owners = tracklets.regroup(
+            self.tracks, self._appearances, seen, rows, columns, now, self.memory
+        )
+        tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, each)
+        return Links(sources, owners)
+
+    def report(self, ids: Ids, min_confidence: float | None, paths: Array = NO_PATHS) -> Array:
+        """A `RESULT` row for each object that is likely to be on this frame, in order of id."""
+        places = smoother.present_places(self.tracks, self.scene.moment, paths)
+        settled, least = self.model.settle(places), thresholds(min_confidence)
+        return smoother.report(places, settled, self.tracks, self.tracks, ids, *least)
+
+    def state(self) -> dict[str, Any]:
+        """All that it remembers, as plain data for `restore`."""
+        return {
+            "scene": self.scene.state(),
+            "tracks": as_columns(self.tracks),
+            "appearances": self._appearances.copy(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.scene.restore(state["scene"])
+        self.tracks = from_columns(state["tracks"], tracklets.TRACKLET)
+        self._appearances = np.array(state["appearances"], np.float32)

@@ -1,0 +1,69 @@
+"""Offline association: tracklets join at growing gaps, the surest links first."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fasttrack.core.arrays import Array, Floats, Floats32, Ints
+from fasttrack.linking.assignment import assign
+from fasttrack.linking.model import Pairs, TrackModel
+from fasttrack.linking.pairs import find_pairs
+from fasttrack.linking.tracklets import TRACKLET, absorb
+
+# For each round: how many keyframes a link may span, and how probable it must be. A doubtful link
+# waits until the tracklets on both sides are longer.
+ROUNDS = ((1, 0.97), (1, 0.9), (3, 0.9), (8, 0.85), (25, 0.75), (np.inf, 0.6), (np.inf, 0.0))
+
+
+def summed_up(
+    known: tuple[Array, Floats32], count: int, seen: Array, appearances: Floats32, owners: Ints
+) -> tuple[Array, Floats32]:
+    """`count` tracklets and their appearances: the `known` ones, then new ones, having absorbed
+    the observations that they own."""
+    tracks, totals = np.zeros(count, TRACKLET), np.zeros((count, appearances.shape[1]), np.float32)
+    if len(known[0]):
+        tracks[: len(known[0])], totals[: len(known[0])] = known
+    absorb(tracks, totals, seen, appearances, owners, np.arange(len(owners)))
+    return tracks, totals
+
+
+def link_in_rounds(
+    model: TrackModel,
+    known: tuple[Array, Floats32],
+    seen: Array,
+    appearances: Floats32,
+    paths: Array,
+    memory: float,
+) -> tuple[Ints, int]:
+    """The track of each observation, and the number of tracks.
+
+    The `known` tracklets, which ended before these observations, are the first tracks. The others
+    follow in order of their beginnings.
+    """
+    first, count = len(known[0]), len(known[0]) + len(seen)
+    owners, backwards = np.arange(first, count), np.arange(len(seen))[::-1].copy()
+    for number, (max_looks, min_probability) in enumerate(ROUNDS if len(seen) else ()):
+        earlier, earlier_totals = summed_up(known, count, seen, appearances, owners)
+        later, later_totals = np.zeros(count, TRACKLET), np.zeros_like(earlier_totals)
+        absorb(later, later_totals, seen, appearances, owners[backwards], backwards)
+        later, later_totals, stage = later[first:], later_totals[first:], 1 + number / len(ROUNDS)
+        rows, columns, features = find_pairs(
+            earlier, earlier_totals, later, later_totals, paths, max_looks, memory, stage
+        )
+        log_odds = model.log_odds(Pairs(earlier, later, rows, columns, features))
+        chosen = assign(rows, columns, log_odds)
+        probability = np.minimum(_shares(rows, log_odds), _shares(columns, log_odds))
+        chosen = chosen[probability[chosen] >= min_probability]
+        roots = np.arange(count)
+        roots[first + columns[chosen]] = rows[chosen]
+        is_root = roots == np.arange(count)
+        while not is_root[roots].all():
+            roots = roots[roots]
+        owners, count = (is_root.cumsum() - 1)[roots[owners]], count - len(chosen)
+    return owners, count
+
+
+def _shares(groups: Ints, log_odds: Floats) -> Floats:
+    """Each pair's probability against its group's other pairs, and against no link at all."""
+    odds = np.exp(np.minimum(log_odds, 50))
+    return odds / (1 + np.bincount(groups, odds)[groups])

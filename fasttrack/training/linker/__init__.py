@@ -1,0 +1,1 @@
+"""Fitting the track model, on labelled boxes and on footage."""
