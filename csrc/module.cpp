@@ -18,4 +18,5 @@ PYBIND11_MODULE(_native, module) {
     bind_filter(module);
     bind_resample(module);
     bind_similarity(module);
+    bind_yuv(module);
 }

@@ -22,5 +22,6 @@ void check_pixels(bool valid);
 void bind_filter(py::module_& module);
 void bind_resample(py::module_& module);
 void bind_similarity(py::module_& module);
+void bind_yuv(py::module_& module);
 
 }  // namespace fasttrack

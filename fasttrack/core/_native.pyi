@@ -44,3 +44,16 @@ class WindowScorer:
 
 def shrink(image: Array, factor: int, /) -> Floats32: ...
 def mark_peaks(scores: Floats32, lowest: float, /) -> Bools: ...
+
+class YuvPlanes:
+    def __init__(
+        self,
+        planes: Sequence[Any],
+        strides: Sequence[int],
+        width: int,
+        height: int,
+        matrix: Sequence[int],
+        /,
+    ) -> None: ...
+    def thumbnails(self, stride: int, samples: tuple[int, int], /) -> tuple[Floats32, Image]: ...
+    def convert(self, xyxy: Floats, out: Image) -> None: ...
