@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttrack.core.settings import thread_count
 from fasttrack.io.bit_depth import apply_table, display_table, sample_positions
 from fasttrack.io.images import list_images, page_count, read_pixels
+from fasttrack.io.prefetch import read_ahead
+from fasttrack.io.scan import ScannedFrame, Segment, Skipping
 from fasttrack.io.stills import are_unrelated
 from fasttrack.io.timed_frame import DamagedVideoError, TimedFrame
 
@@ -45,6 +48,18 @@ class ImageSequence:
     def backwards(self, start: int, stop: int) -> Generator[TimedFrame, None, None]:
         """Frames `stop` - 1 down to `start`."""
         yield from map(self._read, reversed(range(len(self.paths))[start:stop]))
+
+    def scan(self, segment: Segment, skipping: Skipping) -> Generator[ScannedFrame, None, None]:
+        """The frames of a segment, of which none is ever skipped."""
+        frames = self.forwards(segment.start, segment.stop)
+        with closing(read_ahead(frames) if thread_count() > 1 else frames) as frames:
+            yield from map(ScannedFrame._make, frames)
+
+    def segments(self, start: int, stop: int | None, seconds: float) -> list[Segment]:
+        """The range in pieces of at least `seconds`, each ending on the next one's first frame."""
+        length = max(round(min(seconds * self._fps, len(self.paths))), 1)
+        starts = range(len(self.paths))[start:stop][length : -max(length - 1, 1) : length]
+        return list(map(Segment, [start, *starts], [*(index + 1 for index in starts), stop]))
 
     def close(self) -> None:
         """Nothing is held open."""

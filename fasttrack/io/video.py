@@ -6,6 +6,7 @@ import math
 import weakref
 from collections.abc import Generator
 from contextlib import closing
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from fasttrack.io.folders import VIDEO_SUFFIXES
 from fasttrack.io.image_sequence import ImageSequence
 from fasttrack.io.images import is_animation, is_image
 from fasttrack.io.prefetch import call_interruptibly, read_ahead
+from fasttrack.io.scan import Scan, Segment
 from fasttrack.io.sources import Source, locate, source_name
 from fasttrack.io.timed_frame import DEFAULT_FPS, DamagedVideoError, TimedFrame
 
@@ -61,7 +63,6 @@ class VideoReader:
         name: The source as messages show it, without any password or token.
         path: The local file, folder or pipe, or None.
         fps: The mean frame rate.
-        frame_count: How many frames the header leads us to expect in the range, or None.
         is_count_exact: True for images and MP4, which list their frames; others may estimate.
         is_live: True for cameras and for streams with no declared end.
         is_retimed: Whether `fps` was given.
@@ -104,10 +105,15 @@ class VideoReader:
         self._live: LiveStream | None = None
         self._frames: ImageSequence | RecordedVideo
         if self.path and (self.path.is_dir() or _is_one_image(self.path)):
-            total = self._open_images(self.path, fps)
+            self._open_images(self.path, fps)
         else:
-            total = self._open_video(fps)
-        self.frame_count = None if total is None else len(range(total)[start:stop])
+            self._open_video(fps)
+
+    @cached_property
+    def frame_count(self) -> int | None:
+        """How many frames the header leads us to expect in the range, or None."""
+        total = self._decoder.frame_count if self._decoder else len(self.file_names or ())
+        return None if self.is_live or total is None else len(range(total)[self.start : self.stop])
 
     @property
     def is_seekable(self) -> bool:
@@ -184,6 +190,44 @@ class VideoReader:
             raise ValueError(f"only files can be read backwards, and {self.name} is not one")
         return read_ahead(self._frames.backwards(start, stop))
 
+    def scan(self, start: int | Segment, stop: int | None = None) -> Scan:
+        """Frames `start` to `stop` - 1, with no conversion to BGR until it is asked for.
+
+        Args:
+            start: The lowest frame number, or one of `segments` from any reader of this file.
+            stop: One past the highest, or None for the end. A segment has its own.
+
+        Returns:
+            An iterator of `(index, time, picture)`, which can leave frames undecoded.
+
+        Raises:
+            ValueError: The source cannot be read again.
+        """
+        if not self.can_reread:
+            raise ValueError(f"only files can be scanned, and {self.name} is not one")
+        segment = start if isinstance(start, Segment) else Segment(start, stop)
+        _check_range(segment.start, segment.stop)
+        return Scan(segment.start, partial(self._frames.scan, segment))
+
+    def segments(self, seconds: float) -> list[Segment]:
+        """The reader's range, cut on the file's keyframes into pieces that are scanned apart.
+
+        Args:
+            seconds: The least length of a piece.
+
+        Returns:
+            Segments in order. The last frame of each is the first of the next. There is only one
+            if the source is short or cannot be sought reliably.
+
+        Raises:
+            ValueError: `seconds` is not positive.
+        """
+        if not seconds > 0:
+            raise ValueError(f"a segment lasts a positive number of seconds, got {seconds}")
+        if not self.can_reread:
+            return [Segment(self.start, self.stop)]
+        return self._frames.segments(self.start, self.stop, seconds)
+
     def index_of(self, file_name: str) -> int:
         """Find an image among the frames.
 
@@ -215,15 +259,14 @@ class VideoReader:
         """Release the source; iterating to the end does so too. Ends a pass over a live one."""
         (self._live or self._frames).close()
 
-    def _open_images(self, path: Path, fps: float | None) -> int | None:
+    def _open_images(self, path: Path, fps: float | None) -> None:
         self.fps = fps or DEFAULT_FPS
         self._frames = ImageSequence(path, self.name, self.fps)
         self.file_names = tuple(image.name for image in self._frames.paths)
         self.is_live, self.can_reread, self.is_count_exact = False, True, True
         self.stream_index = 0
-        return len(self.file_names)
 
-    def _open_video(self, fps: float | None) -> int | None:
+    def _open_video(self, fps: float | None) -> None:
         from fasttrack.io.decoding.recorded import RecordedVideo
 
         self._decoder = decoder = self._connect()
@@ -233,7 +276,6 @@ class VideoReader:
         self.is_count_exact, self.stream_index = decoder.is_count_exact, decoder.stream_index
         if self.is_live:
             self._receive(decoder)
-        return None if self.is_live else decoder.frame_count
 
     def _connect(self) -> Decoder:
         from fasttrack.io.decoding.decoder import Decoder
@@ -300,8 +342,7 @@ def check_reading(
     start: int, stop: int | None, fps: float | None, reconnect: bool | float, max_lag: float
 ) -> None:
     """Raise `ValueError` for arguments of `VideoReader` that no source could meet."""
-    if start < 0 or (stop is not None and stop < start):
-        raise ValueError(f"need 0 <= start <= stop, got start={start} and stop={stop}")
+    _check_range(start, stop)
     if fps is not None and not 0 < fps < math.inf:
         raise ValueError(f"fps must be positive, got {fps}")
     if not reconnect >= 0:
@@ -313,6 +354,11 @@ def check_reading(
 def patience_seconds(reconnect: bool | float) -> float:
     """For how long `reconnect` asks to try."""
     return math.inf if reconnect is True else float(reconnect)
+
+
+def _check_range(start: int, stop: int | None) -> None:
+    if start < 0 or (stop is not None and stop < start):
+        raise ValueError(f"need 0 <= start <= stop, got start={start} and stop={stop}")
 
 
 def _frames_ahead(first: TimedFrame) -> int:

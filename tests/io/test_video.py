@@ -74,8 +74,8 @@ def decoded(monkeypatch):
     """Gains an entry for each frame that is decoded."""
     decoded, decode = [], decoder.Decoder._decode
 
-    def counting(*arguments):
-        for frame in decode(*arguments):
+    def counting(*arguments, **options):
+        for frame in decode(*arguments, **options):
             decoded.append(frame.pts)
             yield frame
 

@@ -65,8 +65,13 @@ def open_video(
     codec = stream.codec_context
     codec.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # AUTO adds delay.
     spared = codec.width * codec.height < SMALL_PIXELS
-    codec.thread_count = max(min(thread_count() - spared, MAX_DECODE_THREADS), 1)
+    codec.thread_count = decoding_threads(spared)
     return container, stream
+
+
+def decoding_threads(spared: int = 0) -> int:
+    """How many threads a decoder gets, if `spared` cores are left to its caller."""
+    return max(min(thread_count() - spared, MAX_DECODE_THREADS), 1)
 
 
 def open_file(path: Path) -> InputContainer:

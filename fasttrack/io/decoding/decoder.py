@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import threading
 from bisect import bisect_right
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +20,27 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from fasttrack.io.bit_depth import SAMPLED_FRAMES, display_table
-from fasttrack.io.decoding.container import has_no_end, live_packets, open_video, reason
+from fasttrack.io.decoding.container import (
+    decoding_threads,
+    has_no_end,
+    live_packets,
+    open_video,
+    reason,
+)
 from fasttrack.io.decoding.pictures import Converter, deep_pixels, is_deep
+from fasttrack.io.decoding.references import disposable_test
 from fasttrack.io.decoding.truncation import check_duration, check_size
+from fasttrack.io.scan import Timestamps
 
 # Twice H.264's deepest reordering. Packets must match decoded frames this far before we seek.
 CHECKED_FRAMES = 32
 # Where a stream states no rate, FFmpeg may offer its timestamps' unit, such as 90,000, for one.
 MAX_LIVE_FPS = 500
+# Frames. Some containers land after the time asked for, so each attempt steps back further.
+SEEK_MARGINS = (0, CHECKED_FRAMES, 10 * CHECKED_FRAMES)
+
+_PacketTest = Callable[["av.Packet[Any]"], bool]
+_UNTRUSTED = np.empty(0, np.int64)
 
 _INDEX_LAST = (
     "cannot seek, and is an MP4 or MOV that gives no frame without that, as when its index is at"
@@ -63,9 +77,11 @@ class Decoder:
         self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
         self.is_live = not isinstance(source, Path) and has_no_end(container, stream)
         self.is_seekable = isinstance(source, Path) and source.is_file()
+        codec = stream.codec_context
+        self.is_disposable = disposable_test(codec.name, codec.extradata)
         self._read_timing(stream)
         self._read_length(container, stream)
-        is_sampled = self.is_seekable and is_deep(stream.codec_context.format)
+        is_sampled = self.is_seekable and is_deep(codec.format)
         self._table = display_table(self._sample(container.duration)) if is_sampled else None
 
     def _read_timing(self, stream: VideoStream) -> None:
@@ -74,7 +90,7 @@ class Decoder:
         rate = (stream.codec_context.framerate if is_raw else None) or stream.average_rate
         rate = rate or stream.guessed_rate
         self.fps = float(rate) if rate and not (self.is_live and rate > MAX_LIVE_FPS) else None
-        self._time_base = float(stream.time_base or 0)
+        self.time_base = float(stream.time_base or 0)
         self._first_pts = stream.start_time
         # AVI stores no display times, so those that FFmpeg makes up for B-frames are out of order.
         self._is_avi = self.format_name == "avi"
@@ -90,26 +106,60 @@ class Decoder:
         is_mp4 = self.format_name.startswith("mov")
         # Read front to back, an MP4 whose index comes last has lost its frames by then.
         self.pipe_fault = _INDEX_LAST if is_mp4 and stream.frames and not self.is_seekable else None
-        # An MP4's index lists every frame, and flags those that an edit list hides.
-        is_indexed = is_mp4 and self.is_seekable
-        shown = sum(not entry.is_discard for entry in stream.index_entries) if is_indexed else 0
-        self.is_count_exact = bool(shown and stream.frames)
+        is_indexed = is_mp4 and self.is_seekable and stream.frames > 0
+        self.is_count_exact = is_indexed and not all(e.is_discard for e in stream.index_entries)
         seconds = (container.duration or 0) / av.time_base
-        stated = stream.frames or round(seconds * (self.fps or 0)) or None
-        self.frame_count = shown if self.is_count_exact else stated
+        self.stated_count = stream.frames or round(seconds * (self.fps or 0)) or None
+
+    @cached_property
+    def frame_count(self) -> int | None:
+        """The header's number of frames. An exact one takes time in proportion to the file."""
+        if not self.is_count_exact:
+            return self.stated_count
+        is_unread = bool(self._unread)
+        container, stream = self._open()
+        # An MP4's index lists every frame, and flags those that an edit list hides.
+        shown = sum(not entry.is_discard for entry in stream.index_entries)
+        if is_unread:
+            self._unread.append((container, stream))
+        else:
+            container.close()
+        return shown
 
     @property
     def start_time(self) -> float:
         """The container's timestamp of frame 0, in seconds."""
-        return (self._first_pts or 0) * self._time_base if self._is_timed else 0.0
+        return (self._first_pts or 0) * self.time_base if self._is_timed else 0.0
 
     def frames(self, start: int) -> Generator[VideoFrame, None, None]:
         """Frames from number `start` on, the same that reading from the beginning gives."""
         may_seek = self.is_seekable and self._is_timed and start > CHECKED_FRAMES
-        if may_seek and (yield from self._seek(start)):
+        listed = self.timestamps(start, start + 1) if may_seek else None
+        if listed and (yield from self.seek(listed)):
             return
         if not (yield from self._in_order(start, self._passed_keyframe(start))):
             yield from self._in_order(start, _Keyframe())
+
+    def timestamps(self, start: int, stop: int | None) -> Timestamps | None:
+        """Those of a range of a file; None if it is empty or they cannot be trusted.
+
+        From frame 0, only the range is listed, and the caller must check its frames against it.
+        """
+        if not self._is_timed:
+            return None
+        if start or self._timestamps is not None:
+            stamps = self._all_timestamps()
+        else:
+            stamps, _ = self._list_packets(None if stop is None else stop + CHECKED_FRAMES)
+        if not len(frames := stamps[start:stop]):
+            return None
+        seeks = (int(stamps[start - margin]) if start > margin else None for margin in SEEK_MARGINS)
+        return Timestamps(int(stamps[0]), tuple(dict.fromkeys(seeks)), frames)
+
+    def seek_points(self) -> tuple[list[int], NDArray[np.float64]]:
+        """The keyframes that a seek finds exactly, and the seconds of every frame."""
+        stamps = self._all_timestamps() if self._is_timed else _UNTRUSTED
+        return self._seek_points[1:], (stamps - stamps[:1]) * self.time_base
 
     def keyframe_before(self, index: int) -> int:
         """The frame from which `frames(index)` has to decode, as far as is known."""
@@ -122,11 +172,11 @@ class Decoder:
         """The time of `frame` since the first one; None in a stream without timestamps."""
         if frame.pts is None or self._first_pts is None or not self._is_timed:
             return None
-        return (frame.pts - self._first_pts) * self._time_base
+        return (frame.pts - self._first_pts) * self.time_base
 
     def timestamp(self, frame: VideoFrame) -> float | None:
         """The container's time of `frame` in seconds; None in a stream without timestamps."""
-        return frame.pts * self._time_base if frame.pts is not None and self._is_timed else None
+        return frame.pts * self.time_base if frame.pts is not None and self._is_timed else None
 
     def converter(self) -> Converter:
         """A new converter of this source's frames to BGR."""
@@ -162,19 +212,27 @@ class Decoder:
                     yield deep_pixels(frame)
 
     def _decode(
-        self, container: InputContainer, places: dict[int | None, int] | None = None
+        self,
+        container: InputContainer,
+        places: dict[int | None, int] | None = None,
+        is_needed: _PacketTest | None = None,
     ) -> Iterator[VideoFrame]:
         """Decode to the end. A live stream rides out lost packets; a file does not.
 
-        `places` is given where to seek to for each keyframe, under its frame's pts.
+        `places` is given where to seek to for each keyframe, under its frame's pts. Packets that
+        fail `is_needed` are left out.
         """
         stream = container.streams[self.stream_index]
         assert isinstance(stream, VideoStream)
+        if is_needed:  # A scan has no thread of its own, so FFmpeg's work beside the caller.
+            stream.codec_context.thread_count = decoding_threads()
         started = False
         try:
             for packet in (live_packets if self.is_live else self._checked)(container, stream):
                 if not packet.size and packet.dts is not None:
                     continue  # Theora's word for a repeated frame, and the decoder's for the end.
+                if is_needed and not is_needed(packet):
+                    continue
                 if packet.is_keyframe and self._keeps_places:
                     self._note_place(packet, {} if places is None else places)
                 try:
@@ -222,7 +280,7 @@ class Decoder:
             places[packet.pts] = place
 
     def _in_order(self, start: int, keyframe: _Keyframe) -> Generator[VideoFrame, None, bool]:
-        """As `_seek`, by counting frames from `keyframe`."""
+        """As `seek`, by counting frames from `keyframe`."""
         container, stream = self._open()
         places: dict[int | None, int] = {}
         with container:
@@ -262,19 +320,18 @@ class Decoder:
             if keyframe.number > self._keyframes[-1].number:
                 self._keyframes.append(keyframe)
 
-    def _seek(self, start: int) -> Generator[VideoFrame, None, bool]:
-        """Yield the frames from `start` on and return True, or yield none and return False."""
-        timestamps = self._all_timestamps()
-        if start >= len(timestamps):
-            return False
-        target = int(timestamps[start])
-        # Some containers land after the time asked for, so step back further each time.
-        for margin in (0, CHECKED_FRAMES, 10 * CHECKED_FRAMES):
+    def seek(
+        self, listed: Timestamps, is_needed: _PacketTest | None = None
+    ) -> Generator[VideoFrame, None, bool]:
+        """Yield the frames from the first listed on and return True, or none and False."""
+        target = int(listed.frames[0])
+        for place in listed.seeks:
             container, stream = self._open()
             with container:
-                frames = self._decode(container)
+                frames = self._decode(container, is_needed=is_needed)
                 try:
-                    container.seek(int(timestamps[max(start - margin, 0)]), stream=stream)
+                    if place is not None:
+                        container.seek(place, stream=stream)
                     first = next((f for f in frames if f.pts is None or f.pts >= target), None)
                 except (EOFError, av.FFmpegError):
                     continue
@@ -290,23 +347,29 @@ class Decoder:
         return self._timestamps
 
     def _read_timestamps(self) -> NDArray[np.int64]:
-        """Every frame's timestamp, from the packets alone; empty if those cannot be trusted."""
-        untrusted = np.empty(0, np.int64)
+        """Every frame's timestamp; empty unless the first frames decode as they are listed."""
+        stamps, keyframes = self._list_packets(None)
+        with suppress(EOFError, av.FFmpegError), closing(self.frames(0)) as frames:
+            decoded = [frame.pts for frame in islice(frames, min(len(stamps), CHECKED_FRAMES))]
+            if stamps[: len(decoded)].tolist() == decoded:
+                self._seek_points = [0, *keyframes]
+                return stamps
+        return _UNTRUSTED
+
+    def _list_packets(self, count: int | None) -> tuple[NDArray[np.int64], list[int]]:
+        """The first packets' timestamps in order, and the keyframes' numbers; none if unsound."""
         try:
             container, stream = self._open()
             with container:
                 packets = (p for p in container.demux(stream) if p.size and not p.is_discard)
                 rows = ((math.nan if p.pts is None else p.pts, p.is_keyframe) for p in packets)
-                stamps, is_keyframe = np.fromiter(rows, np.dtype((float, 2))).T
-            with closing(self.frames(0)) as frames:
-                decoded = [frame.pts for frame in islice(frames, CHECKED_FRAMES)]
+                stamps, is_keyframe = np.fromiter(islice(rows, count), np.dtype((float, 2))).T
         except (EOFError, av.FFmpegError):
-            return untrusted
+            return _UNTRUSTED, []
         order = np.argsort(stamps)
         stamps = stamps[order]
         # Joined recordings restart their clock, which shows as far more reordering than codecs do.
         in_order = np.all(np.abs(order - np.arange(len(order))) <= CHECKED_FRAMES)
-        if in_order and np.all(np.diff(stamps) > 0) and stamps[: len(decoded)].tolist() == decoded:
-            self._seek_points = [0, *np.flatnonzero(is_keyframe[order]).tolist()]
-            return stamps.astype(np.int64)
-        return untrusted
+        if in_order and np.all(np.diff(stamps) > 0) and np.isfinite(stamps).all():
+            return stamps.astype(np.int64), np.flatnonzero(is_keyframe[order]).tolist()
+        return _UNTRUSTED, []

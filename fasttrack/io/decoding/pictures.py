@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,19 @@ from av.video.format import VideoFormat
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from fasttrack.core._native import YuvPlanes
+from fasttrack.core.yuv import Picture, YuvPicture, yuv_matrix
 from fasttrack.io.bit_depth import apply_table, display_table
 
 # Rescaling to an even width leaves ratios such as 1280:1281, which are meant to be square.
 SQUARE_PIXEL_TOLERANCE = 0.01
 # Anamorphic lenses and half-width recorders reach 2:1. Far beyond that, the tag is wrong.
 MAX_PIXEL_ASPECT = 4
+
+# The shares of red and blue in the luma, by FFmpeg's number of the colour space: BT.709, BT.2020,
+# and BT.601, which also stands for an unspecified one.
+_LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)} | dict.fromkeys((2, 5, 6), (0.299, 0.114))
+_FULL_RANGE = 2
 
 _Filters = list[tuple[str, str | None]]
 
@@ -52,19 +61,39 @@ class Converter:
         self._layout: tuple[object, ...] = ()
         self._upright: Graph | None = None
         self._to_bgr: _PooledBgr | None = None
+        self._matrix: tuple[int, ...] | None = None
 
     def __call__(self, frame: VideoFrame) -> NDArray[np.uint8]:
-        layout = (frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range)
-        if layout != self._layout:
-            filters = _display_filters(frame, self._stretch)
-            self._upright = _graph(frame, filters) if filters else None
-            self._layout, self._to_bgr, self._is_deep = layout, None, is_deep(frame.format)
+        self._adapt(frame)
         if self._upright is not None:
             frame = _through(self._upright, frame)
         if self._is_deep:
             return self._scaled(deep_pixels(frame))
         self._to_bgr = self._to_bgr or _PooledBgr(frame)
         return self._to_bgr(frame)
+
+    def lazily(self, frame: VideoFrame) -> Picture:
+        """Plain 8-bit 4:2:0 as it is, to be converted later on any thread, and the rest as BGR."""
+        self._adapt(frame)
+        # FFmpeg converts the two fields of an interlaced frame apart.
+        if self._matrix is None or frame.interlaced_frame:
+            return self(frame)
+        y, u, v = planes = frame.planes
+        strides, width, height = (y.line_size, u.line_size, v.line_size), frame.width, frame.height
+        self._to_bgr = self._to_bgr or _PooledBgr(frame)
+        return YuvPicture(
+            YuvPlanes(planes, strides, width, height, self._matrix),
+            (height, width, 3),
+            partial(self._to_bgr, frame),
+        )
+
+    def _adapt(self, frame: VideoFrame) -> None:
+        layout = (frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range)
+        if layout != self._layout:
+            filters = _display_filters(frame, self._stretch)
+            self._upright = _graph(frame, filters) if filters else None
+            self._matrix = None if filters else _plain_matrix(frame)
+            self._layout, self._to_bgr, self._is_deep = layout, None, is_deep(frame.format)
 
     def _scaled(self, pixels: NDArray[Any]) -> NDArray[np.uint8]:
         table = display_table([pixels]) if self._table is None else self._table
@@ -81,13 +110,14 @@ class _PooledBgr:
     """
 
     def __init__(self, frame: VideoFrame) -> None:
-        self._graph = _graph(frame, _BGR_FILTERS)
+        self._graph, self._lock = _graph(frame, _BGR_FILTERS), threading.Lock()
         # A graph is a reference cycle, so its pool would stay until a full garbage collection.
         # A frame of another size makes the scaler give the pool up.
         weakref.finalize(self, _through, self._graph, VideoFrame(2, 2, "gray")).atexit = False
 
     def __call__(self, frame: VideoFrame) -> NDArray[np.uint8]:
-        return np.asarray(_through(self._graph, frame).to_ndarray(), np.uint8)
+        with self._lock:
+            return np.asarray(_through(self._graph, frame).to_ndarray(), np.uint8)
 
 
 def is_deep(pixel_format: VideoFormat | None) -> bool:
@@ -107,6 +137,14 @@ def deep_pixels(frame: VideoFrame) -> NDArray[Any]:
     if frame.format.name.startswith("gray"):
         return frame.reformat(format="gray16le", threads=1).to_ndarray()
     return frame.reformat(format="rgb48le", threads=1).to_ndarray()[:, :, ::-1]
+
+
+def _plain_matrix(frame: VideoFrame) -> tuple[int, ...] | None:
+    """The matrix of an 8-bit 4:2:0 frame of even size in a usual colour space, else None."""
+    name, shares = frame.format.name, _LUMA_SHARES.get(frame.colorspace)
+    if name not in ("yuv420p", "yuvj420p") or not shares or frame.width % 2 or frame.height % 2:
+        return None
+    return yuv_matrix(*shares, name == "yuvj420p" or frame.color_range == _FULL_RANGE)
 
 
 def _display_filters(frame: VideoFrame, stretch: float) -> _Filters:

@@ -13,6 +13,8 @@ from av.video.frame import VideoFrame
 
 from fasttrack.io.decoding.decoder import Decoder
 from fasttrack.io.decoding.pictures import Converter
+from fasttrack.io.decoding.scanning import NotAsListedError, listed_frames
+from fasttrack.io.scan import ScannedFrame, Segment, Skipping
 from fasttrack.io.timed_frame import DamagedVideoError, TimedFrame
 
 # Decoded frames held while reading backwards: 10 at 1080p. Less means more repeated decoding.
@@ -23,6 +25,8 @@ SPILL_AFTER_BUFFERS = 6
 MAX_SPILL_BYTES = 4_000_000_000
 # Opening the file again and seeking costs about as much as decoding this many frames.
 SEEK_COST_FRAMES = 8
+# A segment may be this much shorter than asked, as timestamps are rounded.
+LENGTH_TOLERANCE = 0.01
 
 _Frames = Generator[VideoFrame, None, None]
 
@@ -65,6 +69,46 @@ class RecordedVideo:
                     yield self._timed(*block.pop(), convert)
             stop = first
 
+    def scan(self, segment: Segment, skipping: Skipping) -> Generator[ScannedFrame, None, None]:
+        """The frames of a segment. Where its timestamps fail, the rest are counted, and all kept."""
+        index, stop, convert = segment.start, segment.stop, self._decoder.converter()
+        if segment.timestamps is None:
+            segment = Segment(index, stop, self._decoder.timestamps(index, stop))
+        try:
+            with closing(listed_frames(self._decoder, segment, skipping)) as listed:
+                for seconds, frame in listed:
+                    picture = frame and convert.lazily(frame)
+                    yield ScannedFrame(index, self._time(index, seconds), picture)
+                    index += 1
+            return
+        except EOFError as error:
+            raise self._damage(index, segment.start, error) from None
+        except NotAsListedError:
+            pass
+        with closing(self._decoded(index, stop)) as frames:
+            for index, counted in frames:
+                seconds = self._time(index, self._decoder.seconds(counted))
+                yield ScannedFrame(index, seconds, convert.lazily(counted))
+
+    def segments(self, start: int, stop: int | None, seconds: float) -> list[Segment]:
+        """The range in pieces of at least `seconds`, each ending on the next one's keyframe."""
+        stated = self._decoder.stated_count
+        if stated and len(range(stated)[start:stop]) < 2 * seconds * self._fps:
+            return [Segment(start, stop)]
+        keyframes, times = self._decoder.seek_points()
+        times = (np.arange(len(times)) / self._fps if self._is_retimed else times)[:stop]
+        starts = [start]
+        for index in keyframes:
+            if start < index < len(times) - 1:
+                before, after = times[index] - times[starts[-1]], times[-1] - times[index]
+                if min(before, after + 1 / self._fps) >= seconds * (1 - LENGTH_TOLERANCE):
+                    starts.append(index)
+        stops = [*(index + 1 for index in starts[1:]), stop]
+        return [
+            Segment(*each, self._decoder.timestamps(*each) if len(times) else None)
+            for each in zip(starts, stops, strict=True)
+        ]
+
     def close(self) -> None:
         """Release the file. A later pass opens it again."""
         self._paused.clear()
@@ -83,8 +127,7 @@ class RecordedVideo:
         except EOFError as error:
             if index == 0 and (cause := self._decoder.pipe_fault):
                 raise ValueError(f"{self._name} {cause}") from None
-            place = f"at frame {index}" if index > start else f"at or before frame {start}"
-            raise DamagedVideoError(f"{self._name} is damaged {place}: {error}") from None
+            raise self._damage(index, start, error) from None
         finally:
             if index == stop and self._decoder.is_seekable:
                 self._paused[:] = [(index, frames)]
@@ -104,8 +147,14 @@ class RecordedVideo:
         return start, self._decoder.frames(start)
 
     def _timed(self, index: int, frame: VideoFrame, convert: Converter) -> TimedFrame:
-        seconds = None if self._is_retimed else self._decoder.seconds(frame)
-        return TimedFrame(index, index / self._fps if seconds is None else seconds, convert(frame))
+        return TimedFrame(index, self._time(index, self._decoder.seconds(frame)), convert(frame))
+
+    def _time(self, index: int, seconds: float | None) -> float:
+        return index / self._fps if seconds is None or self._is_retimed else seconds
+
+    def _damage(self, index: int, start: int, error: EOFError) -> DamagedVideoError:
+        place = f"at frame {index}" if index > start else f"at or before frame {start}"
+        return DamagedVideoError(f"{self._name} is damaged {place}: {error}")
 
 
 def _capacities(frame: VideoFrame) -> tuple[int, int]:
