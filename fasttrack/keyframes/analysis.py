@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from fasttrack.core.arrays import Array, Floats
-from fasttrack.core.cuts import CutDetector
-from fasttrack.core.motion import Motion, MotionEstimator
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasttrack.core.arrays import Array, Floats, Floats32, Image
+from fasttrack.core.cuts.shots import Boundary, ShotDetector
+from fasttrack.core.cuts.thumbnail import SAMPLES
+from fasttrack.core.frames import to_bgr8
+from fasttrack.core.motion import Motion, MotionEstimator, flow
+from fasttrack.core.motion.camera import IDENTITY
+from fasttrack.core.motion.estimator import thumbnail_stride
+from fasttrack.core.yuv import Canvas, Picture, YuvPicture
 
 # Bare frames carry no time, so they are given that of a common video.
 ASSUMED_FPS = 30.0
@@ -25,60 +33,110 @@ Camera = tuple[float, float, float, float]
 FIXED: Camera = (1.0, 1.0, 0.0, 0.0)
 
 
-@dataclass
+@dataclass(slots=True)
 class Frame:
-    """One picture and how it follows the one before.
+    """One picture and how it follows the one analysed before.
 
     Attributes:
+        shape: The height and the width.
+        time: Seconds on a clock that starts at the first frame's time, or 0, and always rises.
         seconds: The time since the frame before.
         periods: That time in usual frames: 1, unless frames were dropped.
-        camera: The camera's motion, and any change of the frame's size.
-        motion: What else moved; None on the first frame of a shot and on a disturbed one.
-        is_disturbed: The picture is blank or flashed, so it says nothing about the objects.
+        shot: A new number after a cut, or an earlier one if its scene is back within a second.
+        camera: The camera's motion, and any change of the frame's size. After an interruption,
+            it is that since the last undisturbed frame of the same shot.
+        motion: What else moved; None after a cut or an interruption, and on a disturbed frame.
+        is_cut: The frame before belongs to another shot, or there is none.
+        is_disturbed: The picture is blank, flashed or suddenly covered, so it says nothing about
+            the objects.
     """
 
-    image: Array
+    picture: Picture
+    shape: tuple[int, int]
+    time: float
     seconds: float
     periods: float = 1.0
+    shot: int = 0
     camera: Camera = FIXED
     motion: Motion | None = None
     is_cut: bool = False
     is_disturbed: bool = False
+    canvas: Canvas = field(default_factory=Canvas, repr=False)
+
+    @property
+    def image(self) -> Array:
+        """The whole picture as BGR, converted on first use."""
+        return np.asarray(self.picture)
+
+    def around(self, xyxy: ArrayLike) -> Array:
+        """A full-size BGR array that shows the picture at least in the (N, 4) boxes.
+
+        The frames of one analyzer share it, so it is valid until the next call on another frame.
+        """
+        picture = self.picture
+        return self.canvas.draw(picture, xyxy) if isinstance(picture, YuvPicture) else picture
 
 
 class FrameAnalyzer:
     """Turns the pictures of one video into `Frame`s. The first is a cut.
 
-    Changes outside the xyxy `region` are left out.
+    Frames may be left out, if the others come with their times. Changes outside the xyxy `region`
+    are not reported.
     """
 
     def __init__(self, region: Sequence[float] | None = None) -> None:
         self._region = region
-        self._cuts, self._motion = CutDetector(), MotionEstimator()
+        self._shots, self._motion, self._canvas = ShotDetector(), MotionEstimator(), Canvas()
         self._time: float | None = None
+        self._clock: float | None = None
         self._period: float | None = None
         self._shape: tuple[int, ...] = ()
 
-    def analyze(self, image: Array, time: float | None, object_xyxy: Floats) -> Frame:
+    def analyze(self, picture: Picture, time: float | None, object_xyxy: Floats) -> Frame:
         """Take the next picture. `object_xyxy` are the known objects on the one before."""
         if time is not None and not math.isfinite(time):
             raise ValueError(f"a frame's time must be a finite number of seconds, got {time}")
-        is_cut = self._cuts.update(image) or not self._shape
-        frame = Frame(image, *self._elapsed(time), is_cut=is_cut)
-        frame.is_disturbed = self._cuts.is_disturbed and not is_cut
-        before, self._shape = self._shape, image.shape[:2]
-        if is_cut or before != self._shape:
+        shape = picture.shape[0], picture.shape[1]
+        stride = thumbnail_stride(*shape)
+        gray, samples = _thumbnails(picture, stride)
+        clock, seconds, periods = self._advance(time)
+        boundary = self._shots.update(samples, gray, clock)
+        frame = Frame(
+            picture, shape, clock, seconds, periods, self._shots.shot, canvas=self._canvas
+        )
+        before, self._shape = self._shape, shape
+        frame.is_cut, frame.is_disturbed = boundary.is_cut or not before, boundary.is_disturbed
+        if before and before != shape and not frame.is_cut:
+            frame.camera = (shape[1] / before[1], shape[0] / before[0], 0.0, 0.0)
+        if frame.is_cut or before != shape or boundary.is_resumed:
             self._motion = MotionEstimator()
-            self._motion.update(image)
-            if not is_cut:
-                frame.camera = (image.shape[1] / before[1], image.shape[0] / before[0], 0.0, 0.0)
+            self._motion.take(gray, stride)
         elif not frame.is_disturbed:
-            frame.motion = self._motion.update(image, object_xyxy)
+            frame.motion = self._motion.take(gray, stride, object_xyxy)
             if self._region is not None:
                 frame.motion = frame.motion.inside(self._region)
-            scale, dx, dy = frame.motion.transform
-            frame.camera = (scale, scale, dx, dy)
+        self._move_camera(frame, boundary, gray, stride)
         return frame
+
+    def _move_camera(self, frame: Frame, boundary: Boundary, gray: Floats32, stride: int) -> None:
+        """A scene that came back tells where the camera is, without the errors on the way."""
+        if boundary.transform is not None:
+            scale, dx, dy = boundary.transform
+            dx, dy = dx * stride, dy * stride
+        else:
+            scale, dx, dy = frame.motion.transform if frame.motion else IDENTITY
+        if (scale, dx, dy) != IDENTITY:
+            frame.camera = (scale, scale, dx, dy)
+            self._shots.follow((scale, dx / stride, dy / stride), gray)
+
+    def _advance(self, time: float | None) -> tuple[float, float, float]:
+        """The clock, and the seconds and usual frames since the last picture."""
+        seconds, periods = self._elapsed(time)
+        if self._clock is None:
+            self._clock = time or 0.0
+        else:
+            self._clock = max(self._clock + seconds, math.nextafter(self._clock, math.inf))
+        return self._clock, seconds, periods
 
     def _elapsed(self, time: float | None) -> tuple[float, float]:
         """Seconds and usual frames since the last picture. A time that stands still is unknown."""
@@ -92,19 +150,28 @@ class FrameAnalyzer:
         return seconds, min(periods, MAX_PERIODS) if periods > LATE_PERIODS else 1.0
 
     def state(self) -> dict[str, Any]:
-        return {
-            "cuts": self._cuts.state(),
+        return self._shots.state() | {
             "motion": self._motion.state(),
             "time": self._time,
+            "clock": self._clock,
             "period": self._period,
             "shape": self._shape,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._cuts = CutDetector.from_state(state["cuts"])
+        self._shots.restore(state)
         if state["motion"] is not None:
             self._motion = MotionEstimator.from_state(state["motion"])
         self._time, self._period, self._shape = state["time"], state["period"], state["shape"]
+        self._clock = state.get("clock", self._time)
+
+
+def _thumbnails(picture: Picture, stride: int) -> tuple[Floats32, Image]:
+    """The gray thumbnail for motion, and what the samples for cuts are taken from."""
+    if isinstance(picture, YuvPicture):
+        return picture.planes.thumbnails(stride, SAMPLES)
+    image = to_bgr8(picture)
+    return flow.thumbnail(image, stride), image
 
 
 def compose(first: Camera, second: Camera) -> Camera:

@@ -43,6 +43,21 @@ class Picture(NamedTuple):
     thumbnail: Thumbnail
     gray: Image
 
+    @classmethod
+    def of(cls, image: Image) -> Picture:
+        """That of an (H, W, C) uint8 array."""
+        return cls._make(sample(image))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Picture:
+        """The picture that gave `state`."""
+        return cls(Thumbnail(state["planes"], state["edge_energy"]), state["gray"])
+
+    def state(self) -> dict[str, Any]:
+        """Plain data for `from_state`."""
+        planes, edge_energy = self.thumbnail.planes, self.thumbnail.edge_energy
+        return {"planes": planes, "edge_energy": edge_energy, "gray": self.gray}
+
 
 class CutDetector:
     """Tells whether a frame begins a new shot. Its cost hardly depends on the frame's size.
@@ -82,7 +97,14 @@ class CutDetector:
         Returns:
             Whether it begins a new shot. The first frame does not.
         """
-        picture = _picture_of(frame)
+        image = as_frame(frame)
+        if image.dtype != np.uint8:
+            planes = crop(image, (0, 0, image.shape[1], image.shape[0]), SAMPLES, offset=0.5)
+            image = planes.astype(np.uint8).transpose(1, 2, 0)
+        return self.take(Picture.of(image))
+
+    def take(self, picture: Picture) -> bool:
+        """As `update`, for a caller that keeps the picture too."""
         contrast = picture.thumbnail.contrast
         self.is_disturbed = is_cut = False
         if self._last_clear and (contrast < BLANK_CONTRAST or self._blank_frames):
@@ -105,11 +127,15 @@ class CutDetector:
             self._last_clear = picture
         return self._dissolves.update(picture.thumbnail) or is_cut
 
+    def forget_dissolves(self) -> None:
+        """Take the frames so far for no part of a dissolve, as when they were an interruption."""
+        self._dissolves.restart()
+
     def state(self) -> dict[str, Any]:
         """All that it remembers, as plain data for `from_state`."""
         pictures = (self._reference, self._last_clear, self._flashed)
         return {
-            "pictures": [each and _stored(each) for each in pictures],
+            "pictures": [each and each.state() for each in pictures],
             "recent_changes": list(self._recent_changes),
             "flash_frames": self._flash_frames,
             "blank_frames": self._blank_frames,
@@ -135,8 +161,7 @@ class CutDetector:
             self._recent_changes = list(state["_recent_changes"])
             return
         self._reference, self._last_clear, self._flashed = (
-            each and Picture(Thumbnail(each["planes"], each["edge_energy"]), each["gray"])
-            for each in state["pictures"]
+            each and Picture.from_state(each) for each in state["pictures"]
         )
         self._recent_changes = list(state["recent_changes"])
         self._flash_frames, self._blank_frames = state["flash_frames"], state["blank_frames"]
@@ -151,8 +176,8 @@ class CutDetector:
         colours = colour_distance(old.planes, new.planes) if pixels > MIN_PIXEL_CHANGE else 0.0
         is_same = True
         if pixels > MIN_PIXEL_CHANGE and self._stands_out(pixels, colours):
-            is_same = _is_same_scene(before, after, colours) or bool(
-                self._flashed and _is_same_scene(self._flashed, after, colours)
+            is_same = is_same_scene(before, after, colours) or bool(
+                self._flashed and is_same_scene(self._flashed, after, colours)
             )
             is_flash = new.clipped - old.clipped > FLASH_CLIPPED or (
                 is_same and abs(new.brightness - old.brightness) > FLASH_BRIGHTNESS
@@ -180,24 +205,12 @@ class CutDetector:
             self.is_disturbed = self._flash_frames < MAX_FLASH_FRAMES
         if self._blank_frames <= MAX_BLANK_FRAMES and colours < SAME_COLOURS:
             return False  # A moving camera leaves little else to go by.
-        return not _is_same_scene(before, after, colours)
+        return not is_same_scene(before, after, colours)
 
 
-def _is_same_scene(before: Picture, after: Picture, colours: float) -> bool:
+def is_same_scene(before: Picture, after: Picture, colours: float) -> bool:
+    """Whether two pictures, whose colour distance is `colours`, show one scene."""
     if edge_correlation(before.thumbnail.planes, after.thumbnail.planes) > SAME_EDGES:
         return True
     needed = SAME_SHIFTED_AND_COLOURED if colours < SAME_COLOURS else SAME_SHIFTED
     return shifted_agreement(before.gray, after.gray) > needed
-
-
-def _picture_of(frame: FrameLike) -> Picture:
-    image = as_frame(frame)
-    if image.dtype != np.uint8:
-        planes = crop(image, (0, 0, image.shape[1], image.shape[0]), SAMPLES, offset=0.5)
-        image = planes.astype(np.uint8).transpose(1, 2, 0)
-    return Picture(*sample(image))
-
-
-def _stored(picture: Picture) -> dict[str, Any]:
-    thumbnail = picture.thumbnail
-    return {"planes": thumbnail.planes, "edge_energy": thumbnail.edge_energy, "gray": picture.gray}

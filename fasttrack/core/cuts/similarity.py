@@ -13,6 +13,12 @@ BLACK_BAR = 24  # Gray levels that no pixel of a letterbox's bars exceeds.
 MIN_PEAK = 32  # Gray levels. Brightening a darker picture in full would only show its noise.
 RELIT_MEAN = 100.0  # Gray levels. It leaves room for the highlights of most pictures.
 MIN_SIDE = 8  # Pixels. If less is left between the bars, the picture is only dark.
+# Gray levels: a sample is kept within the first, replaced past the second, and on an edge if its
+# neighbours differ from it by the third.
+KEPT, REPLACED, EDGE = 4, 20, 12
+# A cover replaces this share of the samples, and leaves more of the edges than a caption does.
+COVER_SHARE, KEPT_EDGES = 0.4, 0.15
+MIN_KEPT_EDGES = 20  # Samples. Fewer may agree by chance.
 
 
 def colour_distance(a: Image, b: Image) -> float:
@@ -40,6 +46,18 @@ def shifted_agreement(a: Image, b: Image) -> float:
     """How well gray pictures agree at their best shift, in standard deviations of chance."""
     first, second = _comparable(np.array([a, b], np.float32))
     return search_shift(first, second)[2]
+
+
+def is_partly_covered(before: Image, after: Image) -> bool:
+    """Whether much of a gray picture was replaced, while a part with edges stayed as it was."""
+    old = before.astype(np.int16)
+    change = np.abs(after - old)
+    if np.count_nonzero(change > REPLACED) < COVER_SHARE * change.size:
+        return False
+    is_edge = np.abs(old[:-1, 1:] - old[:-1, :-1]) + np.abs(old[1:, :-1] - old[:-1, :-1]) > EDGE
+    is_kept = change <= KEPT
+    kept = np.count_nonzero(is_edge & is_kept[:-1, :-1] & is_kept[:-1, 1:] & is_kept[1:, :-1])
+    return bool(kept >= max(KEPT_EDGES * np.count_nonzero(is_edge), MIN_KEPT_EDGES))
 
 
 def _orientations(grays: Array) -> Array:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from fasttrack.core.arrays import Floats, Floats32
 from fasttrack.core.motion import flow
 
@@ -28,6 +30,7 @@ class CameraMotion:
     def __init__(self, anchor: Floats32, age: int = 0, velocity: Transform = IDENTITY) -> None:
         self._velocity = velocity
         self._lost = False
+        self.is_known = True  # Whether enough corners agreed on the last transform.
         self._set_anchor([anchor])
         self._age = age
 
@@ -52,7 +55,7 @@ class CameraMotion:
 
     def _estimate(self, pyramid: list[Floats32], corners: Floats) -> Transform:
         """Try the cheapest explanation first: no motion, the last motion, then any shift."""
-        self._lost = True
+        self._lost, self.is_known = True, False
         if len(corners) < MIN_INLIERS:
             return IDENTITY
         best, inliers = IDENTITY, 0
@@ -60,6 +63,7 @@ class CameraMotion:
             best, inliers = self._fit(pyramid, corners, IDENTITY, 1)
             if best == IDENTITY and inliers >= STILL_MINORITY * len(corners):
                 self._lost = inliers < CLEAR_MAJORITY * len(corners)
+                self.is_known = True
                 return IDENTITY
         if inliers < CLEAR_MAJORITY * len(corners):
             best, inliers = self._fit(pyramid, corners, self._velocity, FLOW_LEVELS)
@@ -70,6 +74,7 @@ class CameraMotion:
             if count > inliers:
                 best, inliers = found, count
         self._lost = inliers < MIN_INLIERS
+        self.is_known = not self._lost
         return IDENTITY if self._lost else best
 
     def _fit(
@@ -84,6 +89,25 @@ class CameraMotion:
         if largest <= DEAD_BAND:
             return IDENTITY, inliers
         return transform, (inliers if radius > MIN_RADIUS * math.hypot(width, height) else 0)
+
+
+def measure(old: Floats32, new: Floats32) -> Transform | None:
+    """The transform between two thumbnails, or None if they have too little in common."""
+    camera = CameraMotion(old)
+    transform = camera.update(new, np.empty((0, 4)))
+    return transform if camera.is_known else None
+
+
+def followed_by(first: Transform, second: Transform) -> Transform:
+    """The motion of `first` and then `second`."""
+    scale, dx, dy = second
+    return first[0] * scale, first[1] * scale + dx, first[2] * scale + dy
+
+
+def inverse(transform: Transform) -> Transform:
+    """The motion back."""
+    scale, dx, dy = transform
+    return 1 / scale, -dx / scale, -dy / scale
 
 
 def _levels(pyramid: list[Floats32], count: int) -> list[Floats32]:

@@ -71,6 +71,11 @@ class Motion:
         return Motion(self.transform, self.mask ^ self.outside(xyxy, 0.0).mask, self.stride)
 
 
+def thumbnail_stride(height: int, width: int) -> int:
+    """The side of one pixel of a frame's thumbnail, in the frame's pixels."""
+    return math.ceil(math.sqrt(height * width / THUMBNAIL_PIXELS))
+
+
 class MotionEstimator:
     """Tells the camera's motion from that of objects. Its cost hardly depends on the frame's size.
 
@@ -100,8 +105,11 @@ class MotionEstimator:
             What moved since the last frame.
         """
         image = to_bgr8(frame)
-        stride = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / THUMBNAIL_PIXELS))
-        gray = flow.thumbnail(image, stride)
+        stride = thumbnail_stride(*image.shape[:2])
+        return self.take(flow.thumbnail(image, stride), stride, object_xyxy)
+
+    def take(self, gray: Floats32, stride: int, object_xyxy: ArrayLike = ()) -> Motion:
+        """As `update`, for a caller that has made the thumbnail, which must not change later."""
         if self._camera is None or gray.shape != self._background.shape:
             self._camera = CameraMotion(gray)
             self._background, self._flicker = gray.copy(), np.zeros_like(gray)
