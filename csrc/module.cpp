@@ -15,6 +15,7 @@ PYBIND11_MODULE(_native, module) {
         if (name != "Filter") throw py::attribute_error(name);
         return py::module_::import("fasttrack.core.migration.short_term").attr("StoredFilter");
     });
+    bind_background(module);
     bind_filter(module);
     bind_resample(module);
     bind_similarity(module);

@@ -19,6 +19,7 @@ Frame view_frame(const py::array& array);
 // Raises the error for a kernel that met a bad float pixel.
 void check_pixels(bool valid);
 
+void bind_background(py::module_& module);
 void bind_filter(py::module_& module);
 void bind_resample(py::module_& module);
 void bind_similarity(py::module_& module);

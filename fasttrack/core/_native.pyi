@@ -17,6 +17,13 @@ def crop(
     out: Floats32,
 ) -> None: ...
 def to_bgr8(frame: Array) -> Image: ...
+def subtract_background(
+    gray: Floats32,
+    background: Floats32,
+    flicker: Floats32,
+    is_free: Image,
+    transform: tuple[float, float, float],
+) -> Image: ...
 
 class Filters:
     learning: bool

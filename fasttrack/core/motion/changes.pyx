@@ -1,190 +1,19 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, binding=False
-"""Background subtraction on gray thumbnails, and measures of the mask that it gives."""
+"""Measures of the mask that background subtraction gives."""
 
-from libc.math cimport ceil, fabsf, floor
+from libc.math cimport ceil, floor
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy, memset
-from libcpp.algorithm cimport nth_element
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 import numpy as np
 
-cdef float MIN_CHANGE = 10  # Gray levels. Compression artefacts stay below.
-cdef float NOISE_MARGIN = 6  # Times the median difference: four standard deviations.
-cdef float FLICKER_MARGIN = 4  # Times a pixel's own mean change, as in leaves, water and screens.
-cdef float FLICKER_RATE = 1.0 / 128
-cdef float DRIFT_RATE = 1.0 / 64  # The background follows daylight at this rate.
-# Shares of the background's local contrast that are no change: even a fixed camera trembles, and a
-# warped thumbnail fits badly because it is aliased.
-cdef float EDGE_MARGIN_FIXED = 0.3, EDGE_MARGIN_MOVING = 0.6
-
 cdef enum:
-    EXPOSURE_SAMPLES = 200
     CELL = 4  # Changed pixels in touching cells of this side form one region.
-
-
-cdef extern from *:
-    # Pointers that alias nothing, without which the loops over a row do not vectorise.
-    ctypedef float* FloatRow "float* __restrict__"
-    ctypedef uint8_t* ByteRow "uint8_t* __restrict__"
-
-
-cdef struct Exposure:
-    float gain, offset, noise
 
 
 cdef struct Span:
     Py_ssize_t x1, y1, x2, y2
-
-
-cdef float median(vector[float] values) noexcept nogil:
-    nth_element(values.begin(), values.begin() + values.size() // 2, values.end())
-    return values[values.size() // 2]
-
-
-cdef Exposure fit_exposure(const float* old, const float* new, Py_ssize_t size) noexcept nogil:
-    """new = gain * old + offset for most pixels, and the median error of that."""
-    cdef Py_ssize_t i, count = min(size, EXPOSURE_SAMPLES)
-    cdef vector[float] x = vector[float](count), y = x, error = x
-    for i in range(count):
-        x[i], y[i] = old[i * 7919 % size], new[i * 7919 % size]  # A prime scatters the samples.
-        error[i] = y[i] - x[i]
-    cdef Exposure fit = Exposure(1, median(error), 0)
-    for i in range(count):
-        error[i] = fabsf(error[i] - fit.offset)
-    cdef float limit = 3 * median(error) + 1
-    cdef double n = 0, sx = 0, sy = 0, xx = 0, xy = 0
-    for i in range(count):
-        if error[i] <= limit:
-            n, sx, sy = n + 1, sx + x[i], sy + y[i]
-            xx, xy = xx + x[i] * x[i], xy + x[i] * y[i]
-    # The term in n keeps the gain at 1 on a flat picture.
-    fit.gain = (xy - sx * sy / n + 100 * n) / (xx - sx * sx / n + 100 * n)
-    fit.offset = (sy - fit.gain * sx) / n
-    for i in range(count):
-        error[i] = fabsf(y[i] - fit.gain * x[i] - fit.offset)
-    fit.noise = median(error)
-    return fit
-
-
-def warp(const float[:, ::1] old, const float[:, ::1] new, transform):
-    """``old`` as the moved camera would see it. What has just come into view is from ``new``."""
-    warped = np.array(new)
-    cdef float[:, ::1] out = warped
-    cdef double scale = transform[0], dx = transform[1], dy = transform[2], source
-    cdef Py_ssize_t x, y, width = old.shape[1], height = old.shape[0], first = width, last = 0
-    cdef vector[int] left = vector[int](width)
-    cdef vector[float] right = vector[float](width), line = right
-    cdef const float* top
-    cdef float down
-    with nogil:
-        for x in range(width):
-            source = (x + 0.5 - dx) / scale - 0.5
-            if 0 <= source < width - 1:
-                left[x], right[x] = <int>source, source - <int>source
-                first, last = min(first, x), x + 1
-        for y in range(height):
-            source = (y + 0.5 - dy) / scale - 0.5
-            if 0 <= source < height - 1:
-                top, down = &old[<int>source, 0], source - <int>source
-                for x in range(width):
-                    line[x] = top[x] + down * (top[x + width] - top[x])
-                for x in range(first, last):
-                    out[y, x] = line[left[x]] + right[x] * (line[left[x] + 1] - line[left[x]])
-    return warped
-
-
-cdef inline void compare_row(
-    const float* new, const float* old, Py_ssize_t above, Py_ssize_t below, const float* flicker,
-    Py_ssize_t width, Exposure exposure, float edge_margin, ByteRow differs,
-) noexcept nogil:
-    cdef float least = max(MIN_CHANGE, NOISE_MARGIN * exposure.noise), margin = FLICKER_MARGIN
-    cdef float error, contrast
-    cdef Py_ssize_t x
-    for x in range(1, width - 1):
-        error = fabsf(new[x] - exposure.gain * old[x] - exposure.offset)
-        contrast = max(fabsf(old[x + 1] - old[x]), fabsf(old[x - 1] - old[x]))
-        contrast += max(fabsf(old[x + above] - old[x]), fabsf(old[x + below] - old[x]))
-        differs[x] = error > least + edge_margin * contrast + margin * flicker[x]
-
-
-cdef inline bint confirm_row(
-    const uint8_t* differs, Py_ssize_t width, ByteRow changed
-) noexcept nogil:
-    """Keep the differing pixels that have a differing neighbour. Noise comes one at a time."""
-    cdef const uint8_t* up = differs - width
-    cdef const uint8_t* down = differs + width
-    cdef uint8_t found = 0
-    cdef Py_ssize_t x
-    for x in range(1, width - 1):
-        changed[x] = differs[x] & (
-            up[x - 1] | up[x] | up[x + 1] | differs[x - 1] | differs[x + 1]
-            | down[x - 1] | down[x] | down[x + 1]
-        )
-        found |= changed[x]
-    return found
-
-
-cdef inline void follow_row(
-    const float* new, Py_ssize_t width, Exposure exposure, float rate,
-    FloatRow background, FloatRow flicker,
-) noexcept nogil:
-    cdef float expected, decay = 1 - FLICKER_RATE
-    cdef Py_ssize_t x
-    for x in range(width):
-        expected = exposure.gain * background[x] + exposure.offset
-        background[x] = expected + rate * (new[x] - expected)
-        # The small constant keeps the value from decaying into slow denormal numbers.
-        flicker[x] = decay * flicker[x] + <float>1e-6
-
-
-cdef inline void absorb_row(
-    const float* new, const uint8_t* changed, const uint8_t* is_free, Py_ssize_t width,
-    FloatRow background, FloatRow flicker,
-) noexcept nogil:
-    cdef float error, rate = FLICKER_RATE
-    cdef Py_ssize_t x
-    for x in range(width):
-        error = changed[x] * (new[x] - background[x])
-        background[x] += error
-        flicker[x] += rate * fabsf(error) * is_free[x]
-
-
-def subtract_background(
-    const float[:, ::1] gray, float[:, ::1] background, float[:, ::1] flicker,
-    const double[:, :] object_xyxy, bint camera_moved,
-):
-    """The uint8 mask of changed pixels. Updates ``background`` and ``flicker`` in place.
-
-    A changed pixel goes into the background at once, so a moving object leaves no trail. The others
-    hardly do, so a slow change adds up until it shows. Objects do not count as flicker.
-    """
-    cdef Py_ssize_t x, y, height = gray.shape[0], width = gray.shape[1]
-    mask = np.zeros((height, width), np.uint8)
-    cdef uint8_t[:, ::1] changed = mask
-    cdef vector[uint8_t] differs = vector[uint8_t]((height + 2) * width)
-    cdef vector[uint8_t] is_free = vector[uint8_t](height * width, 1)
-    cdef Exposure exposure
-    with nogil:
-        exposure = fit_exposure(&background[0, 0], &gray[0, 0], height * width)
-        for y in range(height):
-            compare_row(
-                &gray[y, 0], &background[y, 0], -width if y else 0, width if y + 1 < height else 0,
-                &flicker[y, 0], width, exposure,
-                EDGE_MARGIN_MOVING if camera_moved else EDGE_MARGIN_FIXED,
-                &differs[(y + 1) * width],
-            )
-        clear_boxes(is_free.data(), width, height, object_xyxy, 0)
-        for y in range(height):
-            follow_row(&gray[y, 0], width, exposure, DRIFT_RATE, &background[y, 0], &flicker[y, 0])
-            if confirm_row(&differs[(y + 1) * width], width, &changed[y, 0]):
-                absorb_row(
-                    &gray[y, 0], &changed[y, 0], &is_free[y * width], width,
-                    &background[y, 0], &flicker[y, 0],
-                )
-        if camera_moved:  # Warping it again and again would blur it.
-            memcpy(&background[0, 0], &gray[0, 0], height * width * sizeof(float))
-    return mask
 
 
 cdef inline Py_ssize_t clamp(double value, Py_ssize_t length) noexcept nogil:

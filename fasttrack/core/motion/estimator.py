@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fasttrack.core._native import subtract_background
 from fasttrack.core.arrays import Floats, Floats32, FrameLike, Image
 from fasttrack.core.frames import to_bgr8
 from fasttrack.core.geometry import as_boxes
@@ -116,10 +117,9 @@ class MotionEstimator:
             return Motion(IDENTITY, np.zeros(gray.shape, np.uint8), stride)
         objects = as_boxes(object_xyxy) / stride
         scale, dx, dy = transform = self._camera.update(gray, objects)
-        moved = transform != IDENTITY
-        if moved:
-            self._background = changes.warp(self._background, gray, transform)
-        mask = changes.subtract_background(gray, self._background, self._flicker, objects, moved)
+        # Objects do not count as flicker.
+        is_free = changes.without_boxes(np.ones(gray.shape, np.uint8), objects, 0.0)
+        mask = subtract_background(gray, self._background, self._flicker, is_free, transform)
         return Motion((scale, dx * stride, dy * stride), mask, stride)
 
     def state(self) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class RecordedVideo:
             stop = first
 
     def scan(self, segment: Segment, skipping: Skipping) -> Generator[ScannedFrame, None, None]:
-        """The frames of a segment. Where its timestamps fail, the rest are counted, and all kept."""
+        """The frames of a segment. Where its timestamps fail, the rest are all decoded."""
         index, stop, convert = segment.start, segment.stop, self._decoder.converter()
         if segment.timestamps is None:
             segment = Segment(index, stop, self._decoder.timestamps(index, stop))
