@@ -12,7 +12,9 @@ from fasttrack.core.motion.camera import IDENTITY, Transform, followed_by, inver
 
 MEMORY_SECONDS = 1.25  # An interruption of a second, and some of the scene before it.
 VIEW_SECONDS = 0.125  # Between the views that are remembered.
-RETURN_SHARE = 0.35  # A view is back once only this share of its largest change is left.
+# A view is back once only this share of its largest change is left. More may be left of another
+# shot's, as objects have moved meanwhile and no later chance may come.
+RETURN_SHARE, OTHER_SHOT_SHARE = 0.35, 0.6
 # What covers much of a fixed camera's picture within the first time is waited out for the second.
 COVERING_SECONDS, COVERED_SECONDS = 0.4, 0.6
 
@@ -120,14 +122,14 @@ class ShotDetector:
 
     def _judge(self, picture: Picture, gray: Floats32, time: float) -> Boundary:
         """The decision for a frame of a second in which much has changed."""
-        if self._cuts.is_disturbed and not self._is_cut_due:
-            return _DISTURBED
-        if boundary := self._return_in_place(picture, gray):
+        is_disturbed = self._cuts.is_disturbed
+        if not is_disturbed and (boundary := self._return_in_place(picture, gray)):
             return boundary
         was_covered = self._covered_at is not None
         if not was_covered and self._is_covered(picture, time):
             self._covered_at = time
-        if self._covered_at is not None and time - self._covered_at < COVERED_SECONDS:
+        is_covered = self._covered_at is not None and time - self._covered_at < COVERED_SECONDS
+        if is_covered or is_disturbed:
             return _DISTURBED
         self._covered_at = None
         if not self._is_cut_due:
@@ -144,8 +146,9 @@ class ShotDetector:
         views = [
             view
             for view in self._views
-            if view.change < RETURN_SHARE * view.largest_change
-            and view.largest_change > MIN_PIXEL_CHANGE
+            if view.largest_change > MIN_PIXEL_CHANGE
+            and view.change / view.largest_change
+            < (RETURN_SHARE if view.shot == self.shot else OTHER_SHOT_SHARE)
         ]
         if not views:
             return None

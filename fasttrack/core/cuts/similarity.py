@@ -15,7 +15,7 @@ RELIT_MEAN = 100.0  # Gray levels. It leaves room for the highlights of most pic
 MIN_SIDE = 8  # Pixels. If less is left between the bars, the picture is only dark.
 # Gray levels: a sample is kept within the first, replaced past the second, and on an edge if its
 # neighbours differ from it by the third.
-KEPT, REPLACED, EDGE = 4, 20, 12
+KEPT, REPLACED, EDGE = 4, 14, 12
 # A cover replaces this share of the samples, and leaves more of the edges than a caption does.
 COVER_SHARE, KEPT_EDGES = 0.4, 0.15
 MIN_KEPT_EDGES = 20  # Samples. Fewer may agree by chance.

@@ -22,6 +22,9 @@ STILL_MINORITY = 0.3  # A fixed camera stays fixed on this share, as when a lorr
 DEAD_BAND = 0.25  # Thumbnail pixels. Noise and compression shift the estimate by less.
 ANCHOR_FRAMES = 16  # A drift below the dead band adds up over this many frames.
 FLOW_LEVELS = 3
+# Thumbnail pixels. A fixed camera that jumps by more than the first was knocked, and a zoom that
+# moves the corners of the picture by less than the second is then the error of a few matches.
+JOLT, JOLT_ZOOM = 2.0, 1.0
 
 
 class CameraMotion:
@@ -88,6 +91,9 @@ class CameraMotion:
         largest = max(map(abs, (dx, dy, (scale - 1) * width + dx, (scale - 1) * height + dy)))
         if largest <= DEAD_BAND:
             return IDENTITY, inliers
+        is_jolt = self._velocity == IDENTITY and largest > JOLT
+        if is_jolt and abs(scale - 1) * max(width, height) / 2 < JOLT_ZOOM:
+            transform = _shift_alone(matches, transform)
         return transform, (inliers if radius > MIN_RADIUS * math.hypot(width, height) else 0)
 
 
@@ -108,6 +114,16 @@ def inverse(transform: Transform) -> Transform:
     """The motion back."""
     scale, dx, dy = transform
     return 1 / scale, -dx / scale, -dy / scale
+
+
+def _shift_alone(matches: Floats, near: Transform) -> Transform:
+    """The median shift of the (N, 4) matches that agree with a transform, if any do."""
+    old, new = matches[:, :2], matches[:, 2:]
+    shifts = (new - old)[np.abs(near[0] * old + near[1:] - new).max(axis=1) < JOLT_ZOOM]
+    if not len(shifts):
+        return near
+    dx, dy = np.median(shifts, axis=0).tolist()
+    return 1.0, dx, dy
 
 
 def _levels(pyramid: list[Floats32], count: int) -> list[Floats32]:
