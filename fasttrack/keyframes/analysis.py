@@ -26,6 +26,8 @@ PERIOD_RATE = 0.1
 # A wait of more than the first number of periods means dropped frames. Past the second, objects
 # are not extrapolated further.
 LATE_PERIODS, MAX_PERIODS = 1.6, 8.0
+# Frames of a common video. Motion changes a picture little more over a longer gap.
+MAX_GAP = 4.0
 
 Camera = tuple[float, float, float, float]
 """(x scale, y scale, dx, dy) from one picture to the next: new = scale * old + shift."""
@@ -100,7 +102,8 @@ class FrameAnalyzer:
         stride = thumbnail_stride(*shape)
         gray, samples = _thumbnails(picture, stride)
         clock, seconds, periods = self._advance(time)
-        boundary = self._shots.update(samples, gray, clock)
+        gap = min(max(seconds * ASSUMED_FPS, 1.0), MAX_GAP)
+        boundary = self._shots.update(samples, gray, clock, gap)
         frame = Frame(
             picture, shape, clock, seconds, periods, self._shots.shot, canvas=self._canvas
         )

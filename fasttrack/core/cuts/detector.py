@@ -103,8 +103,8 @@ class CutDetector:
             image = planes.astype(np.uint8).transpose(1, 2, 0)
         return self.take(Picture.of(image))
 
-    def take(self, picture: Picture) -> bool:
-        """As `update`, for a caller that keeps the picture too."""
+    def take(self, picture: Picture, gap: float = 1.0) -> bool:
+        """As `update`, for a picture that comes `gap` frames of a usual video after the last."""
         contrast = picture.thumbnail.contrast
         self.is_disturbed = is_cut = False
         if self._last_clear and (contrast < BLANK_CONTRAST or self._blank_frames):
@@ -115,7 +115,7 @@ class CutDetector:
                 return False
             is_cut = self._is_new_after_blank(self._last_clear, picture)
         elif self._reference:
-            is_cut = self._is_abrupt(self._reference, picture)
+            is_cut = self._is_abrupt(self._reference, picture, gap**0.5)
         if self.is_disturbed:
             self._flash_frames += 1
             return False
@@ -125,7 +125,7 @@ class CutDetector:
         self._flash_frames = self._blank_frames = 0
         if contrast >= PLAIN_CONTRAST:
             self._last_clear = picture
-        return self._dissolves.update(picture.thumbnail) or is_cut
+        return self._dissolves.update(picture.thumbnail, gap) or is_cut
 
     def forget_dissolves(self) -> None:
         """Take the frames so far for no part of a dissolve, as when they were an interruption."""
@@ -168,14 +168,17 @@ class CutDetector:
         self.is_disturbed = state["is_disturbed"]
         self._dissolves.restore(state["dissolves"])
 
-    def _is_abrupt(self, before: Picture, after: Picture) -> bool:
-        """Whether there is a hard cut between two pictures. Sets `is_disturbed` on a flash."""
+    def _is_abrupt(self, before: Picture, after: Picture, growth: float) -> bool:
+        """Whether there is a hard cut between two pictures. Sets `is_disturbed` on a flash.
+
+        Motion changes them `growth` times as much as it does neighbouring frames.
+        """
         old, new = before.thumbnail, after.thumbnail
         pixels = new.change_from(old)
         # Most frames change too little to be worth the other measures.
         colours = colour_distance(old.planes, new.planes) if pixels > MIN_PIXEL_CHANGE else 0.0
         is_same = True
-        if pixels > MIN_PIXEL_CHANGE and self._stands_out(pixels, colours):
+        if pixels > MIN_PIXEL_CHANGE and self._stands_out(pixels, colours, growth):
             is_same = is_same_scene(before, after, colours) or bool(
                 self._flashed and is_same_scene(self._flashed, after, colours)
             )
@@ -186,13 +189,14 @@ class CutDetector:
             if is_flash:
                 self._flashed = after if is_same else self._flashed
                 return not (is_same or self.is_disturbed)
-        self._recent_changes = [*self._recent_changes[1 - RECENT_FRAMES :], (pixels, colours)]
+        change = (pixels / growth, colours / growth)
+        self._recent_changes = [*self._recent_changes[1 - RECENT_FRAMES :], change]
         return not is_same
 
-    def _stands_out(self, pixels: float, colours: float) -> bool:
+    def _stands_out(self, pixels: float, colours: float, growth: float) -> bool:
         recent = self._recent_changes or [FAST_PAN]
         # Motion went on during a flash, and its change grows as the root of the time.
-        ratio = CHANGE_RATIO * (1 + self._flash_frames) ** 0.5 / len(recent)
+        ratio = CHANGE_RATIO * growth * (1 + self._flash_frames) ** 0.5 / len(recent)
         usual_pixels, usual_colours = (ratio * sum(each) for each in zip(*recent, strict=True))
         return pixels > usual_pixels + PIXEL_MARGIN or colours > min(
             usual_colours + COLOUR_MARGIN, OTHER_COLOURS

@@ -11,6 +11,8 @@ from fasttrack.core.cuts.similarity import colour_distance, edge_correlation, re
 from fasttrack.core.cuts.thumbnail import Thumbnail, find_blends, find_dips
 
 LAGS = (4, 8, 12, 16, 24, 32, 48)  # Frames. One is near the length of any usual dissolve.
+# From this many frames between pictures on, a dissolve has few of them, and larger steps.
+SPARSE_GAP, SPARSE_LAGS, SPARSE_MAX_STEP = 1.5, (2, 3, 4, 6, 8, 12, 16, 24), 0.85
 MIN_CHANGE = 10.0  # Mean gray levels between the ends of a span.
 MIN_COLOURS = 0.05  # The ends of a span differ less in a pan than in nearly any dissolve.
 MAX_RESIDUAL = 0.32  # A pan from sky to ground comes no closer to a blend.
@@ -41,9 +43,14 @@ class DissolveDetector:
         self.is_dissolving = False
         self._history: list[Thumbnail] = []
         self._shot_frames = 0
+        self._lags: tuple[int, ...] = LAGS
+        self._max_step = MAX_STEP
 
-    def update(self, thumbnail: Thumbnail) -> bool:
-        """Take the next frame's thumbnail. True once in a dissolve, after its middle."""
+    def update(self, thumbnail: Thumbnail, gap: float) -> bool:
+        """Take the thumbnail `gap` frames on. True once in a dissolve, after its middle."""
+        self._lags, self._max_step = (
+            (LAGS, MAX_STEP) if gap < SPARSE_GAP else (SPARSE_LAGS, SPARSE_MAX_STEP)
+        )
         self._history.append(thumbnail)
         del self._history[: -LAGS[-1] - 1]
         self._shot_frames += 1
@@ -74,7 +81,8 @@ class DissolveDetector:
 
     def _find_blend(self) -> int:
         """The length of a span that blends two scenes, or 0. Sets `is_dissolving` at the onset."""
-        for lag, residual, ratio in find_blends(self._history, LAGS, MIN_CHANGE, MAX_RESIDUAL):
+        blends = find_blends(self._history, self._lags, MIN_CHANGE, MAX_RESIDUAL)
+        for lag, residual, ratio in blends:
             if ratio < MIN_ENERGY_RATIO:
                 continue
             self.is_dissolving |= residual < ONSET_RESIDUAL and ratio < ONSET_ENERGY_RATIO
@@ -107,7 +115,7 @@ class DissolveDetector:
             and colours >= max(min_colours, MIN_COLOURS)
             and edge_correlation(first.planes, last.planes) < max_edges
             and not _is_relit(first, last, colours)
-            and max(new.change_from(old) for old, new in pairwise(span)) < MAX_STEP * change
+            and max(new.change_from(old) for old, new in pairwise(span)) < self._max_step * change
         )
 
 

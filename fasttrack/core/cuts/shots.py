@@ -17,6 +17,7 @@ VIEW_SECONDS = 0.125  # Between the views that are remembered.
 RETURN_SHARE, OTHER_SHOT_SHARE = 0.35, 0.6
 # What covers much of a fixed camera's picture within the first time is waited out for the second.
 COVERING_SECONDS, COVERED_SECONDS = 0.4, 0.6
+DISSOLVE_SECONDS = 1.0  # From when a dissolve is found to its end, at most.
 
 
 class Boundary(NamedTuple):
@@ -63,11 +64,21 @@ class ShotDetector:
         self._views: list[_View] = []
         self._covered_at: float | None = None
         self._is_cut_due = False  # A cut was found, and may yet prove to be a cover.
+        self._dissolving: tuple[Floats32, float] | None = None  # The old scene, and when found.
 
-    def update(self, samples: Image, gray: Floats32, time: float) -> Boundary:
-        """Take the next frame or its samples, its gray thumbnail, and its time, which must rise."""
+    def update(self, samples: Image, gray: Floats32, time: float, gap: float) -> Boundary:
+        """Take the next frame or its samples, and its gray thumbnail.
+
+        `time` must rise. `gap` is as for `CutDetector.take`.
+        """
         picture, views = Picture.of(samples), self._views
-        self._is_cut_due |= self._cuts.take(picture)
+        if self._cuts.take(picture, gap):
+            if self._cuts.is_dissolving and views and views[0].shot == self.shot:
+                self._dissolving = self._dissolving or (views[0].gray, time)
+            else:
+                self._is_cut_due = True
+        if self._dissolving:
+            self._confirm_dissolve(*self._dissolving, gray, time)
         while views and (
             time - views[0].time > MEMORY_SECONDS or views[0].gray.shape != gray.shape
         ):
@@ -108,7 +119,12 @@ class ShotDetector:
             for view in self._views
         ]
         shots = (self.shot, self._highest_shot, self._covered_at, self._is_cut_due)
-        return {"cuts": self._cuts.state(), "views": views, "shots": shots}
+        return {
+            "cuts": self._cuts.state(),
+            "views": views,
+            "shots": shots,
+            "dissolving": self._dissolving,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Take back what `state` gave. Earlier releases stored only the cuts."""
@@ -117,8 +133,18 @@ class ShotDetector:
             _View(Picture.from_state(picture), gray, time, shot, camera, 0.0, largest)
             for picture, gray, time, shot, camera, largest in state.get("views", ())
         ]
+        self._dissolving = state.get("dissolving")
         shots = state.get("shots", (0, 0, None, False))
         self.shot, self._highest_shot, self._covered_at, self._is_cut_due = shots
+
+    def _confirm_dissolve(self, old: Floats32, since: float, gray: Floats32, time: float) -> None:
+        """A dissolve is a cut once the old scene's corners are gone.
+
+        They stay where large objects enter a plain scene and the exposure follows them.
+        """
+        self._is_cut_due |= old.shape != gray.shape or measure(old, gray) is None
+        if self._is_cut_due or time - since > DISSOLVE_SECONDS:
+            self._dissolving = None
 
     def _judge(self, picture: Picture, gray: Floats32, time: float) -> Boundary:
         """The decision for a frame of a second in which much has changed."""
@@ -166,7 +192,7 @@ class ShotDetector:
         """Go on with a view's shot, and forget the interruption."""
         is_cut, is_resumed = view.shot != self.shot, self._is_interrupted(view)
         self.shot = view.shot
-        self._covered_at, self._is_cut_due = None, False
+        self._covered_at, self._is_cut_due, self._dissolving = None, False, None
         self._cuts.forget_dissolves()
         self._views[:] = [each for each in self._views if each.time <= view.time]
         for each in self._views:
