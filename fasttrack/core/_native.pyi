@@ -17,6 +17,13 @@ def crop(
     out: Floats32,
 ) -> None: ...
 def to_bgr8(frame: Array) -> Image: ...
+def subtract_background(
+    gray: Floats32,
+    background: Floats32,
+    flicker: Floats32,
+    is_free: Image,
+    transform: tuple[float, float, float],
+) -> Image: ...
 
 class Filters:
     learning: bool
@@ -44,3 +51,16 @@ class WindowScorer:
 
 def shrink(image: Array, factor: int, /) -> Floats32: ...
 def mark_peaks(scores: Floats32, lowest: float, /) -> Bools: ...
+
+class YuvPlanes:
+    def __init__(
+        self,
+        planes: Sequence[Any],
+        strides: Sequence[int],
+        width: int,
+        height: int,
+        matrix: Sequence[int],
+        /,
+    ) -> None: ...
+    def thumbnails(self, stride: int, samples: tuple[int, int], /) -> tuple[Floats32, Image]: ...
+    def convert(self, xyxy: Floats, out: Image) -> None: ...

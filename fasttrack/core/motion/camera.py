@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from fasttrack.core.arrays import Floats, Floats32
 from fasttrack.core.motion import flow
 
@@ -20,6 +22,9 @@ STILL_MINORITY = 0.3  # A fixed camera stays fixed on this share, as when a lorr
 DEAD_BAND = 0.25  # Thumbnail pixels. Noise and compression shift the estimate by less.
 ANCHOR_FRAMES = 16  # A drift below the dead band adds up over this many frames.
 FLOW_LEVELS = 3
+# Thumbnail pixels. A fixed camera that jumps by more than the first was knocked, and a zoom that
+# moves the corners of the picture by less than the second is then the error of a few matches.
+JOLT, JOLT_ZOOM = 2.0, 1.0
 
 
 class CameraMotion:
@@ -28,6 +33,7 @@ class CameraMotion:
     def __init__(self, anchor: Floats32, age: int = 0, velocity: Transform = IDENTITY) -> None:
         self._velocity = velocity
         self._lost = False
+        self.is_known = True  # Whether enough corners agreed on the last transform.
         self._set_anchor([anchor])
         self._age = age
 
@@ -52,7 +58,7 @@ class CameraMotion:
 
     def _estimate(self, pyramid: list[Floats32], corners: Floats) -> Transform:
         """Try the cheapest explanation first: no motion, the last motion, then any shift."""
-        self._lost = True
+        self._lost, self.is_known = True, False
         if len(corners) < MIN_INLIERS:
             return IDENTITY
         best, inliers = IDENTITY, 0
@@ -60,6 +66,7 @@ class CameraMotion:
             best, inliers = self._fit(pyramid, corners, IDENTITY, 1)
             if best == IDENTITY and inliers >= STILL_MINORITY * len(corners):
                 self._lost = inliers < CLEAR_MAJORITY * len(corners)
+                self.is_known = True
                 return IDENTITY
         if inliers < CLEAR_MAJORITY * len(corners):
             best, inliers = self._fit(pyramid, corners, self._velocity, FLOW_LEVELS)
@@ -70,6 +77,7 @@ class CameraMotion:
             if count > inliers:
                 best, inliers = found, count
         self._lost = inliers < MIN_INLIERS
+        self.is_known = not self._lost
         return IDENTITY if self._lost else best
 
     def _fit(
@@ -83,7 +91,39 @@ class CameraMotion:
         largest = max(map(abs, (dx, dy, (scale - 1) * width + dx, (scale - 1) * height + dy)))
         if largest <= DEAD_BAND:
             return IDENTITY, inliers
+        is_jolt = self._velocity == IDENTITY and largest > JOLT
+        if is_jolt and abs(scale - 1) * max(width, height) / 2 < JOLT_ZOOM:
+            transform = _shift_alone(matches, transform)
         return transform, (inliers if radius > MIN_RADIUS * math.hypot(width, height) else 0)
+
+
+def measure(old: Floats32, new: Floats32) -> Transform | None:
+    """The transform between two thumbnails, or None if they have too little in common."""
+    camera = CameraMotion(old)
+    transform = camera.update(new, np.empty((0, 4)))
+    return transform if camera.is_known else None
+
+
+def followed_by(first: Transform, second: Transform) -> Transform:
+    """The motion of `first` and then `second`."""
+    scale, dx, dy = second
+    return first[0] * scale, first[1] * scale + dx, first[2] * scale + dy
+
+
+def inverse(transform: Transform) -> Transform:
+    """The motion back."""
+    scale, dx, dy = transform
+    return 1 / scale, -dx / scale, -dy / scale
+
+
+def _shift_alone(matches: Floats, near: Transform) -> Transform:
+    """The median shift of the (N, 4) matches that agree with a transform, if any do."""
+    old, new = matches[:, :2], matches[:, 2:]
+    shifts = (new - old)[np.abs(near[0] * old + near[1:] - new).max(axis=1) < JOLT_ZOOM]
+    if not len(shifts):
+        return near
+    dx, dy = np.median(shifts, axis=0).tolist()
+    return 1.0, dx, dy
 
 
 def _levels(pyramid: list[Floats32], count: int) -> list[Floats32]:

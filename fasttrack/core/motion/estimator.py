@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fasttrack.core._native import subtract_background
 from fasttrack.core.arrays import Floats, Floats32, FrameLike, Image
 from fasttrack.core.frames import to_bgr8
 from fasttrack.core.geometry import as_boxes
@@ -71,6 +72,11 @@ class Motion:
         return Motion(self.transform, self.mask ^ self.outside(xyxy, 0.0).mask, self.stride)
 
 
+def thumbnail_stride(height: int, width: int) -> int:
+    """The side of one pixel of a frame's thumbnail, in the frame's pixels."""
+    return math.ceil(math.sqrt(height * width / THUMBNAIL_PIXELS))
+
+
 class MotionEstimator:
     """Tells the camera's motion from that of objects. Its cost hardly depends on the frame's size.
 
@@ -100,18 +106,20 @@ class MotionEstimator:
             What moved since the last frame.
         """
         image = to_bgr8(frame)
-        stride = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / THUMBNAIL_PIXELS))
-        gray = flow.thumbnail(image, stride)
+        stride = thumbnail_stride(*image.shape[:2])
+        return self.take(flow.thumbnail(image, stride), stride, object_xyxy)
+
+    def take(self, gray: Floats32, stride: int, object_xyxy: ArrayLike = ()) -> Motion:
+        """As `update`, for a caller that has made the thumbnail, which must not change later."""
         if self._camera is None or gray.shape != self._background.shape:
             self._camera = CameraMotion(gray)
             self._background, self._flicker = gray.copy(), np.zeros_like(gray)
             return Motion(IDENTITY, np.zeros(gray.shape, np.uint8), stride)
         objects = as_boxes(object_xyxy) / stride
         scale, dx, dy = transform = self._camera.update(gray, objects)
-        moved = transform != IDENTITY
-        if moved:
-            self._background = changes.warp(self._background, gray, transform)
-        mask = changes.subtract_background(gray, self._background, self._flicker, objects, moved)
+        # Objects do not count as flicker.
+        is_free = changes.without_boxes(np.ones(gray.shape, np.uint8), objects, 0.0)
+        mask = subtract_background(gray, self._background, self._flicker, is_free, transform)
         return Motion((scale, dx * stride, dy * stride), mask, stride)
 
     def state(self) -> dict[str, Any]:
