@@ -3,23 +3,17 @@
 import json
 import os
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
 from fasttrack.cli.app import main
-from tests.stored import VERSION_1
+from tests.stored import VERSION_1, unpack_evaluation
 
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    with tarfile.open(VERSION_1 / "evaluation.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    for receipt in tmp_path.rglob(".runs/*/*.json"):
-        os.utime(receipt)  # As on the machine that ran it: no input is newer.
+    unpack_evaluation(VERSION_1, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
 

@@ -1,5 +1,3 @@
-import lzma
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -21,7 +19,7 @@ from fasttrack.training.keyframes.staged import stage
 from fasttrack.training.loop import TrainingRun
 from tests.keyframes.fakes import Knower, pipeline, results
 from tests.scenes import Scene
-from tests.stored import VERSION_1
+from tests.stored import VERSION_1, VERSION_2, unpack
 
 SCENE = Scene(frames=36, objects=2, size=(160, 120), side=30)
 FRAMES, BOXES = list(SCENE), SCENE.boxes
@@ -145,9 +143,17 @@ def test_the_policy_learns_to_act_on_a_feature_that_matters():
     assert policy(fresh).argmax() == KEEP != policy(stale).argmax()
 
 
-def test_a_version_1_checkpoint_resumes(tmp_path):
-    checkpoint, lines = tmp_path / "policy.pt", []
-    checkpoint.write_bytes(lzma.decompress((VERSION_1 / "scheduler.pt.xz").read_bytes()))
+def test_a_version_2_aggregator_checkpoint_resumes(dataset, detector, tmp_path, capsys):
+    checkpoint, output = unpack("aggregator.pt", VERSION_2, tmp_path), tmp_path / "own.onnx"
+    options = ["--detector", "fake", "--excerpts", "2", "--steps", "5", "-o", str(output)]
+    assert main(["train", "aggregator", str(dataset), *options, f"--checkpoint={checkpoint}"]) == 0
+    assert "after step 3" in "".join(capsys.readouterr())
+    assert len(results(pipeline(FRAMES, BOXES, aggregator=output), FRAMES)[-1]) == 2
+
+
+@pytest.mark.parametrize("version", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_a_stored_scheduler_checkpoint_resumes(version, tmp_path):
+    checkpoint, lines = unpack("scheduler.pt", version, tmp_path), []
     run = TrainingRun(steps=5, device="cpu", checkpoint=checkpoint)
     policy = scheduler.train_scheduler(episodes_with_events(), run, lines.append)
     assert "after step 3" in lines[0]
