@@ -4,7 +4,9 @@ tests/test_accuracy.py fails when one falls. Each is a mean over several clips a
 since one run can turn on rounding, which differs between instruction sets.
 """
 
+import itertools
 import json
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +25,8 @@ from fasttrack.evaluation.matching.pairs import Pair, clip_pairs, cut
 from fasttrack.evaluation.matching.scoring import run_matcher
 from fasttrack.evaluation.protocols import score_trajectories
 from fasttrack.evaluation.results.scores import mean_by_name
-from fasttrack.evaluation.runner import run_tracker
+from fasttrack.evaluation.runner import Trajectory, run_tracker
+from fasttrack.io.images import write_image
 from fasttrack.models.store import file_sha256
 from tests.scenes import paste, sprite, texture
 
@@ -45,6 +48,8 @@ PUBLIC_SHORT = [
 ]
 PUBLIC_CUTS = ["cuts/train/cuts_otb_Car4", "cuts/train/cuts_tlp_Bike"]
 PUBLIC_MULTI = "multi/train/KITTI-17"
+PUBLIC_VEHICLES = "vehicles/train/kitti-0001"
+VEHICLE_CLASSES = ("car", "truck", "bus")  # Scored as one class.
 PUBLIC_FRAMES = 130
 PUBLIC_DETECTOR, PUBLIC_WEIGHTS = "yolo-fastest", "yolo-fastest-1.1-xl.weights"
 
@@ -111,21 +116,57 @@ def _trackers(short, cuts):
     }
 
 
-def _video_detector(detector, clips):
+def _annotator(sources):
+    """Each (clip, file) has a mark on its first frame and on the last that shows the target."""
+    runs = []
+    for clip, source in sources:
+        marked = np.flatnonzero(clip.visible)[[0, -1]].tolist()
+        annotator = ft.Annotator([ft.Mark(index, 1, clip.xyxy[index]) for index in marked])
+        xyxy, score = np.full((len(clip), 4), np.nan), np.zeros(len(clip))
+        for step in annotator.process(source, len(clip)):
+            if len(found := step.detections[step.detections.visible]):
+                xyxy[step.index], score[step.index] = found.xyxy[0], found.tracking_score[0]
+        runs.append((clip, Trajectory(xyxy, score, ~np.isnan(xyxy[:, 0]))))
+    return {"Annotator F with cuts": score_trajectories(runs, "plain")["f"]}
+
+
+def _saved(frames, folder):
+    folder.mkdir()
+    for index, frame in enumerate(frames):
+        write_image(folder / f"{index}.bmp", frame)
+    return folder
+
+
+def _video_detector(detector, clips, suffix="", fps=30):
     """Means over start frames. The share of frames skipped shows accuracy bought with time."""
-    rows = []
-    for frames, truth in clips:
-        for start in range(RUNS):
-            video = ft.VideoDetector(detector, confidence=0.1)
-            found = [step.detections for step in video.process(iter(frames[start:]))]
+    scores = {}
+    for name, offline in ((f"VideoDetector{suffix}", False), (f"Offline{suffix}", True)):
+        rows = []
+        for (frames, truth), start in itertools.product(clips, range(RUNS)):
+            video = ft.VideoDetector(detector, confidence=0.1, offline=offline)
+            timed = ((index, index / fps, frame) for index, frame in enumerate(frames[start:]))
+            found = [step.detections for step in video.process(timed)]
             rows.append(
                 {
-                    "VideoDetector AP50": metrics.ap50(found, truth[start:]),
-                    "VideoDetector HOTA": metrics.hota(found, truth[start:]),
-                    "VideoDetector frames skipped": 1 - video.keyframe_count / len(found),
+                    f"{name} AP50": metrics.ap50(found, truth[start:]),
+                    f"{name} HOTA": metrics.hota(found, truth[start:]),
+                    f"{name} frames skipped": 1 - video.keyframe_count / len(found),
                 }
             )
-    return mean_by_name(rows)
+        scores |= mean_by_name(rows)
+    return scores
+
+
+def _vehicle_detector(class_names):
+    """The public detector, with every kind of vehicle given a dataset's only class."""
+    detect = ft.load_detector(PUBLIC_DETECTOR, VEHICLE_CLASSES)
+
+    def vehicles(frame):
+        found = detect(frame)
+        return ft.Detections(found.xyxy, found.confidence, class_names=class_names)
+
+    vehicles.input_size = detect.input_size
+    return RememberingDetector(vehicles, class_names)
 
 
 def _matchers(pairs):
@@ -146,12 +187,20 @@ def generated_scores():
             Pair(str(seed), cut(frames[at], boxes[at, -1]), frames[at + 6], boxes[at + 6, -1:])
             for at in (0, 20, 40)
         ]
-    return _trackers(short, cuts) | _video_detector(_colourful_blobs, crowds) | _matchers(pairs)
+    with tempfile.TemporaryDirectory() as folder:
+        annotated = _annotator((c, _saved(frames, Path(folder, c.name))) for c, frames in cuts)
+    detected = _video_detector(_colourful_blobs, crowds)
+    return _trackers(short, cuts) | annotated | detected | _matchers(pairs)
+
+
+def _vehicle_clips():
+    """``python -m benchmarks.data`` does not build this suite, so a data folder may lack it."""
+    return [PUBLIC_VEHICLES] if (data_folder() / PUBLIC_VEHICLES).is_dir() else []
 
 
 def public_data():
     """A digest of the public clips, as scores hold only for the same bytes; None without them."""
-    names = (*PUBLIC_SHORT, *PUBLIC_CUTS, PUBLIC_MULTI)
+    names = (*PUBLIC_SHORT, *PUBLIC_CUTS, PUBLIC_MULTI, *_vehicle_clips())
     videos = [data_folder() / name / "video.mp4" for name in names]
     if not all(path.is_file() for path in (*videos, models_folder() / PUBLIC_WEIGHTS)):
         return None
@@ -168,9 +217,17 @@ def public_scores():
     short, cuts = list(map(decoded, PUBLIC_SHORT)), list(map(decoded, PUBLIC_CUTS))
     street, frames = decoded(PUBLIC_MULTI)
     detector = RememberingDetector(ft.load_detector(PUBLIC_DETECTOR), street.class_names)
+    on_vehicles = {}
+    for road, pictures in map(decoded, _vehicle_clips()):
+        drive = [(pictures, road.truth.to_frames(len(road)))]
+        on_vehicles = _video_detector(
+            _vehicle_detector(road.class_names), drive, " on vehicles", 10
+        )
     return (
         _trackers(short, cuts)
+        | _annotator((clip, clip.source) for clip, _ in cuts)
         | _video_detector(detector, [(frames, street.truth.to_frames(len(street)))])
+        | on_vehicles
         | _matchers(list(clip_pairs([clip for clip, _ in short], per_clip=3)))
     )
 
