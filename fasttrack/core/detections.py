@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 # More would make a summary longer than a line.
 MAX_CLASSES_SHOWN = 5
+# Names are stored in a list by id. LVIS, the largest common vocabulary, has 1,203.
+MAX_NAMED_CLASS_ID = 100_000
+# The column of `data` that holds (N, H, W) masks, each the size of the frame.
+MASK = "mask"
 
 _COLUMNS = ("xyxy", "confidence", "class_id", "tracker_id", "tracking_score", "detected", "visible")
 _FLOAT, _INT, _BOOL = np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.bool_)
@@ -39,6 +43,10 @@ class Labels(list[str]):
 
     def __ne__(self, other: object) -> Any:
         return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
+
+class PartialNames(list[str]):
+    """Class names by id that cover one frame's boxes only; the detector may know others."""
 
 
 class Detections:
@@ -155,6 +163,30 @@ class Detections:
 def visible_only(found: Detections) -> Detections:
     """`found` without the objects that its tracker does not see."""
     return found if found.visible is None or found.visible.all() else found[found.visible]
+
+
+def concatenate(parts: Sequence[Detections], class_names: Sequence[str] | None) -> Detections:
+    """The rows of one or more `parts`, with the columns that all of those with rows have.
+
+    Examples:
+        >>> one = Detections([[0, 0, 4, 4]], data={"speed": [3]})
+        >>> concatenate([one, Detections.empty(), one], None).data
+        {'speed': array([3, 3])}
+    """
+    parts = [part for part in parts if len(part)] or parts[:1]
+
+    def joined(tables: list[dict[str, Array]]) -> dict[str, Any]:
+        shared = [name for name in tables[0] if all(name in table for table in tables)]
+        return {name: _stacked([table[name] for table in tables]) for name in shared}
+
+    columns = joined([part._columns() for part in parts])
+    return Detections(**columns, class_names=class_names, data=joined([p.data for p in parts]))
+
+
+def _stacked(columns: list[Array]) -> Array:
+    if len({column.shape[1:] for column in columns}) == 1:
+        return np.concatenate(columns)
+    return np.fromiter((row for column in columns for row in column), object)
 
 
 def describe_classes(counts: Counter[str]) -> str:

@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fasttrack.core.detections import MAX_NAMED_CLASS_ID, PartialNames
+
 COCO_NAMES = (
     "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat",
     "traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog",
@@ -21,9 +23,6 @@ COCO_NAMES = (
 
 # The id that COCO's own files give each name above. They leave these eleven unused.
 COCO_CATEGORY_IDS = tuple(sorted(set(range(91)) - {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}))
-
-# Names are stored in a list by id. LVIS, the largest common vocabulary, has 1,203.
-MAX_NAMED_CLASS_ID = 100_000
 
 ClassChoice = str | Iterable[str | int]
 
@@ -52,10 +51,6 @@ _COMPANIONS = frozenset(
     for first in left.split(",")
     for second in right.split(",")
 )
-
-
-class PartialNames(list[str]):
-    """Class names by id that cover one frame's boxes only; the detector may know others."""
 
 
 def are_companions(first: str, second: str) -> bool:

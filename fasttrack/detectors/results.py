@@ -9,6 +9,7 @@ import numpy as np
 
 from fasttrack.core.boxes import box_iou, nms
 from fasttrack.core.detections import Detections
+from fasttrack.core.supervision import from_supervision, is_supervision
 from fasttrack.detectors.classes import are_companions
 
 # Two labels on one object overlap by about 0.9, and two objects very seldom by this much.
@@ -22,14 +23,14 @@ def checked_detections(found: object, class_names: Sequence[str] | None = None) 
     them anew each time. Here a name keeps the id under which it first came.
 
     Args:
-        found: The detector's return value.
+        found: The detector's return value: our `Detections` or supervision's.
         class_names: Those of this function's last result for the same detector.
 
     Returns:
         The same boxes, whose `class_names` hold every name so far.
 
     Raises:
-        TypeError: It is not `Detections`.
+        TypeError: It is neither.
 
     Examples:
         >>> truck = Detections([[0, 0, 9, 9]], class_id=[0], class_names=["truck"])
@@ -37,6 +38,8 @@ def checked_detections(found: object, class_names: Sequence[str] | None = None) 
         >>> found.class_id.tolist(), found.class_names
         ([1], ['car', 'truck'])
     """
+    if is_supervision(found):
+        found = from_supervision(found)
     if not isinstance(found, Detections):
         raise TypeError(f"a detector must return Detections, got {type(found).__name__}")
     if class_names is None or found.class_names is class_names:

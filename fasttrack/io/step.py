@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # It may draw on the canvas, which is a copy of the step's frame, and returns the picture to show.
 Painter = Callable[[Image, "Step"], Image]
 
+Camera = tuple[float, float, float, float]
+
 _FIELDS = ("index", "time", "frame", "detections", "is_keyframe")
 
 
@@ -45,6 +47,8 @@ class Step:
             frame and this step. By default it draws the boxes.
         source: The reader that the frame came from, if known. Writers take its sound, file names
             and clock. It is not pickled.
+        camera: The camera's motion from the frame before, if known, as (x scale, y scale, dx, dy):
+            new = scale * old + shift. Lines and zones use it to count no jolt as a crossing.
 
     Examples:
         >>> step = Step(0, 0.0, np.zeros((48, 64, 3), np.uint8), Detections([[8, 8, 24, 24]]))
@@ -64,10 +68,11 @@ class Step:
         *,
         painter: Painter = paint_boxes,
         source: VideoReader | None = None,
+        camera: Camera | None = None,
     ) -> None:
         self.index, self.time, self._frame = index, time, frame
         self.detections, self.is_keyframe = detections, is_keyframe
-        self.painter, self.source = painter, source
+        self.painter, self.source, self.camera = painter, source, camera
 
     @property
     def frame(self) -> FrameLike:
@@ -137,7 +142,8 @@ class Step:
         return tuple(getattr(self, name) for name in names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Step, tuple(self), None if self.painter is paint_boxes else {"painter": self.painter}
+        state: dict[str, Any] = {} if self.painter is paint_boxes else {"painter": self.painter}
+        return Step, tuple(self), state | {"camera": self.camera}
 
 
 def steps_to_pandas(steps: Iterable[Step]) -> DataFrame:

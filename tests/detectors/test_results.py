@@ -84,3 +84,20 @@ def test_names_from_supervision_last(numbered):
         assert all(names[number] == label for label, number in ids.items())
     trucks = load_detector(lambda labels: result(*labels), "truck")
     assert [len(trucks(labels)) for labels in frames] == [1, 1, 0, 0, 1]
+
+
+def test_supervisions_detections_are_taken_with_their_masks_and_data():
+    sv = pytest.importorskip("supervision")
+    from fasttrack.compat.supervision import to_supervision
+
+    masks = np.arange(4)[:, None, None] == np.arange(12).reshape(3, 4)
+    theirs = sv.Detections(
+        np.array([[0, 0, 40, 20], [0, 0, 41, 20], [60, 0, 70, 30], [80, 0, 90, 9]], float),
+        masks,
+        np.array([0.5, 0.6, 0.9, 0.9]),
+        np.array([2, 7, 2, 0]),
+        data={"class_name": ["car", "truck", "car", "person"], "outline": [[1], [2, 3], [4], []]},
+    )
+    found = merge_classes(load_detector(lambda frame: theirs, "car,truck")(None))
+    assert found.labels == ["truck", "car"] and found.data["outline"].tolist() == [[2, 3], [4]]
+    np.testing.assert_array_equal(to_supervision(found).mask, masks[1:3])

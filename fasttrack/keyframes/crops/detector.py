@@ -22,12 +22,14 @@ from fasttrack.keyframes.crops.hints import Backoff, Hints, MotionLog
 from fasttrack.keyframes.crops.layout import MIN_MAGNIFICATION, Layout
 from fasttrack.keyframes.crops.merging import (
     SURE_CONFIDENCE,
+    Part,
     coverage,
     is_inside,
     merge,
     unpack,
 )
 from fasttrack.keyframes.crops.packing import Mosaic, Size, Window, areas, pack, render
+from fasttrack.keyframes.crops.placing import into_frame
 
 MUCH_LARGER = 3.5  # Frames that shrink less lose too few objects to pay for crops unasked.
 # With this share of the frame in large objects, the footage is about those, and searching the
@@ -125,7 +127,8 @@ class CropDetector:
         Raises:
             ValueError: The region lies outside the frame.
         """
-        image, origin = self._view_of(as_frame(frame))
+        frame = as_frame(frame)
+        image, origin = self._view_of(frame)
         whole = checked_detections(self._detector(to_bgr8(image)))
         layout, calls = self._layout_of(image), 1
         hints = hints or Hints()
@@ -139,8 +142,8 @@ class CropDetector:
             whole, calls = self._look(image, layout, whole, mosaics, guesses), 1 + len(mosaics)
         if self._region is None:
             return whole, calls
-        columns = whole.xyxy + origin, whole.confidence, whole.class_id
-        return Detections(*columns, class_names=whole.class_names, data=whole.data), calls
+        view = Window(np.add(origin, (0, 0, *image.shape[1::-1])), 1.0)
+        return into_frame(whole, view, (0, 0), (frame.shape[1], frame.shape[0])), calls
 
     def state(self) -> dict[str, Any]:
         """All that it remembers, as plain data for `restore`."""
@@ -239,8 +242,8 @@ class CropDetector:
             parts += unpack(found, mosaic, layout.frame_size)
         shown = as_boxes([window.xyxy for window in windows])
         views = [whole[~layout.is_seen_better(whole.xyxy, layout.shrink, windows)]]
-        for window, part in zip(windows, parts, strict=True):
-            kept = part[~(part.data["is_cut"] | layout.is_large(part.xyxy))]
+        for window, (part, is_cut) in zip(windows, parts, strict=True):
+            kept = part[~(is_cut | layout.is_large(part.xyxy))]
             views.append(kept[~layout.is_seen_better(kept.xyxy, window.zoom_out, windows)])
         merged = merge_classes(merge(views, names))
 
@@ -253,11 +256,11 @@ class CropDetector:
         return merged
 
 
-def _leads(layout: Layout, windows: list[Window], parts: list[Detections]) -> Floats:
+def _leads(layout: Layout, windows: list[Window], parts: list[Part]) -> Floats:
     """Boxes that deserve a better look next time: those cut by a seam, or seen too coarsely."""
     leads = [np.empty((0, 4))]
-    for window, part in zip(windows, parts, strict=True):
-        is_unclear = part.data["is_cut"] | (layout.zoom_out_for(part.xyxy) < window.zoom_out)
+    for window, (part, is_cut) in zip(windows, parts, strict=True):
+        is_unclear = is_cut | (layout.zoom_out_for(part.xyxy) < window.zoom_out)
         is_unclear &= (part.confidence >= LEAD_CONFIDENCE) & layout.is_small(part.xyxy)
         leads.append(part.xyxy[is_unclear])
     return np.vstack(leads)

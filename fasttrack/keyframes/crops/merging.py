@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fasttrack.core.arrays import Bools, Floats
 from fasttrack.core.boxes import box_iou
-from fasttrack.core.detections import Detections
+from fasttrack.core.detections import Detections, concatenate
 from fasttrack.keyframes.crops.packing import Mosaic, Size, areas
+from fasttrack.keyframes.crops.placing import into_frame
 
 SEAM_PIXELS = 3.0  # In the input. A box this near to a window's edge may be cut by it.
 MAX_OVERHANG = 0.25  # A box with more of it outside its window took in the next one.
@@ -21,22 +23,25 @@ SURE_CONFIDENCE = 0.5
 MAX_BOXES = 2000  # The weakest beyond this are dropped, which bounds the pairs to compare.
 
 
-def unpack(found: Detections, mosaic: Mosaic, frame_size: Size) -> list[Detections]:
-    """The boxes on each window of one input, in the frame's pixels.
+class Part(NamedTuple):
+    """The boxes on one window, and which of them touch an edge past which the frame goes on."""
 
-    ``data["is_cut"]`` marks those that touch an edge past which the frame goes on.
-    """
+    found: Detections
+    is_cut: Bools
+
+
+def unpack(found: Detections, mosaic: Mosaic, frame_size: Size) -> list[Part]:
+    """The boxes on each window of one input, in the frame's pixels."""
     parts = []
     for window, left, top in mosaic:
-        xyxy = (found.xyxy - (left, top) * 2) * window.zoom_out + np.tile(window.xyxy[:2], 2)
-        is_here = coverage(xyxy, window.xyxy[None])[:, 0] > 1 - MAX_OVERHANG
-        xyxy = np.clip(xyxy[is_here], np.tile(window.xyxy[:2], 2), np.tile(window.xyxy[2:], 2))
+        place = np.add((0, 0, *window.input_size), (left, top) * 2, dtype=float)
+        is_here = coverage(found.xyxy, place[None])[:, 0] > 1 - MAX_OVERHANG
+        part = into_frame(found[is_here], window, (left, top), frame_size)
+        part.xyxy = np.clip(part.xyxy, np.tile(window.xyxy[:2], 2), np.tile(window.xyxy[2:], 2))
+        part.confidence = part.confidence / (part.confidence + (1 - part.confidence) * CROP_DOUBT)
         is_seam = np.abs(window.xyxy - (0, 0, *frame_size)) > 1
-        touches = np.abs(xyxy - window.xyxy) < SEAM_PIXELS * window.zoom_out
-        data = {"is_cut": (touches & is_seam).any(axis=1)}
-        confidence = found.confidence[is_here]
-        confidence = confidence / (confidence + (1 - confidence) * CROP_DOUBT)
-        parts.append(Detections(xyxy, confidence, found.class_id[is_here], data=data))
+        touches = np.abs(part.xyxy - window.xyxy) < SEAM_PIXELS * window.zoom_out
+        parts.append(Part(part, (touches & is_seam).sum(axis=1) > 0))
     return parts
 
 
@@ -54,11 +59,10 @@ def is_inside(xyxy: Floats, others: Floats, share: float = SAME_COVERAGE) -> Boo
 def merge(views: Sequence[Detections], class_names: Sequence[str] | None) -> Detections:
     """One box for each object, most confident first. A view never displaces its own boxes."""
     view = np.repeat(np.arange(len(views)), [len(each) for each in views])
-    confidence = np.concatenate([each.confidence for each in views])
-    order = np.argsort(-confidence, kind="stable")[:MAX_BOXES]
-    view, confidence = view[order], confidence[order]
-    xyxy = np.concatenate([each.xyxy for each in views])[order]
-    class_id = np.concatenate([each.class_id for each in views])[order]
+    found = concatenate(views, class_names)
+    order = np.argsort(-found.confidence, kind="stable")[:MAX_BOXES]
+    view, xyxy = view[order], found.xyxy[order]
+    confidence, class_id = found.confidence[order], found.class_id[order]
 
     iou, area = box_iou(xyxy, xyxy), areas(xyxy)
     strong, weak = np.nonzero(np.triu(iou > 0, 1))
@@ -71,4 +75,4 @@ def merge(views: Sequence[Detections], class_names: Sequence[str] | None) -> Det
     kept = np.ones(len(xyxy), bool)
     for first, second in zip(strong[is_double].tolist(), weak[is_double].tolist(), strict=True):
         kept[second] &= not kept[first]
-    return Detections(xyxy[kept], confidence[kept], class_id[kept], class_names=class_names)
+    return found[order[kept]]

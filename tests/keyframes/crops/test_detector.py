@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -151,3 +152,34 @@ def test_stored_state_goes_on_alike():
     copy.restore(pickle.loads(stored))
     assert b"fasttrack" not in stored
     assert copy.detect(frame, copy.take_hints([])) == crops.detect(frame, crops.take_hints([]))
+
+
+def segment_white(picture):
+    """Gives supervision's columns: a mask and a note for each white blob that is wide enough."""
+    labels, count = ndimage.label(picture[:, :, 0] > 160)
+    masks = labels == np.arange(1, count + 1)[:, None, None]
+    xyxy = np.reshape(
+        [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labels)], (-1, 4)
+    )
+    seen = 50 * (xyxy[:, 2] - xyxy[:, 0]) > picture.shape[1]
+    corners = xyxy[seen][:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    data = {"note": ["white"] * seen.sum(), "xyxyxyxy": corners}
+    unknown = dict.fromkeys(["confidence", "class_id", "tracker_id"])
+    return SimpleNamespace(xyxy=xyxy[seen], mask=masks[seen], data=data, **unknown)
+
+
+@pytest.mark.parametrize("options", [{}, {"size": 128, "crops": True}], ids=["whole", "crops"])
+@pytest.mark.parametrize("region", [None, (30, 20, 630, 350)])
+def test_masks_and_data_come_back_in_the_frames_pixels(region, options):
+    frame = np.zeros((360, 640, 3), np.uint8)
+    boxes = [[400, 60, 600, 300], [100, 100, 110, 112]][: 1 + bool(options)]
+    for x1, y1, x2, y2 in boxes:
+        frame[y1:y2, x1:x2] = 255
+    found, _ = CropDetector(segment_white, region=region, **options).detect(frame)
+    np.testing.assert_allclose(found.xyxy, boxes, atol=1)
+    np.testing.assert_allclose(found.data["xyxyxyxy"][:, ::2].reshape(-1, 4), boxes, atol=1)
+    assert found.data.keys() == {"mask", "note", "xyxyxyxy"}
+    assert found.data["note"].tolist() == ["white"] * len(boxes)
+    for mask, (x1, y1, x2, y2) in zip(found.data["mask"], found.xyxy.astype(int), strict=True):
+        assert mask.shape == frame.shape[:2]
+        assert mask.sum() == mask[y1:y2, x1:x2].sum() == (x2 - x1) * (y2 - y1)
