@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,6 +30,10 @@ INPUT_STEP = 32
 MAX_INPUT_SIDE = 4096
 # The second input of the RT-DETR and D-FINE repositories' exports, and that of Transformers'.
 SIZES_INPUT, MASK_INPUT = "orig_target_sizes", "pixel_mask"
+# The metadata in which a graph whose size was freed keeps the export's, which is its largest.
+EXPORTED_SIZE = "fasttrack.exported_size"
+# Such a graph is checked down to this side, which has the 300 cells that end-to-end heads pick.
+MIN_FREE_SIDE = 128
 
 
 class Candidates(NamedTuple):
@@ -55,6 +60,7 @@ class NetworkDetector:
         step: What the input's sides must be multiples of.
 
     Attributes:
+        is_free: Whether a call may choose the input's size.
         spec: The arguments of `load_detector` that give this detector again, as plain data.
 
     Raises:
@@ -95,6 +101,8 @@ class NetworkDetector:
         self.step = step
         self._trained_size = trained_size or (self.DEFAULT_SIZE, self.DEFAULT_SIZE)
         self._fixed_size = fixed_input_size(network)
+        is_freed = EXPORTED_SIZE in network.metadata and self.input_format.resize != "stretch"
+        self.is_free = is_freed or not self._fixed_size
         self.size = max(self._fixed_size or self._trained_size)
         if size is not None and size != self.size:
             self.size = checked_size(size)
@@ -107,11 +115,12 @@ class NetworkDetector:
         if classes is not None:
             self._wanted[class_ids(classes, self.class_names)] = True
 
-    def __call__(self, frame: FrameLike, /) -> Detections:
+    def __call__(self, frame: FrameLike, /, size: tuple[int, int] | None = None) -> Detections:
         """Find the objects on a frame.
 
         Args:
             frame: A picture of any size.
+            size: The input's (width, height), from `fit`, in place of the usual one for the frame.
 
         Returns:
             One box and class for each object, most confident first.
@@ -120,9 +129,10 @@ class NetworkDetector:
             ValueError: The network failed, or gave a class that has no name.
         """
         frame = as_frame(frame)
-        picture, window = self.prepare(frame)
+        size = size or self.input_size(frame.shape[1], frame.shape[0])
+        picture, window = self.input_format.tensor(frame, size)
         found = self._candidates(picture)
-        zoom = (window[2:] - window[:2]) / picture.shape[:1:-1]
+        zoom = (window[2:] - window[:2]) / size
         corners = found.xyxy.reshape(-1, 2, 2) * zoom + window[:2]
         xyxy = clip_xyxy(corners.reshape(-1, 4), frame.shape)
         if found.class_id.max(initial=0) >= len(self.class_names):
@@ -148,12 +158,31 @@ class NetworkDetector:
             The input's size. Finer detail is lost; a frame of this size is seen pixel for pixel.
         """
         if self._fixed_size:
-            return self._fixed_size
+            zoom = min(self._fixed_size[0] / frame_width, self._fixed_size[1] / frame_height)
+            return self.fit(frame_width * zoom, frame_height * zoom)
         is_stretched = self.input_format.resize == "stretch"
-        sides = np.array(self._trained_size if is_stretched else (frame_width, frame_height))
-        if is_stretched and self.size == sides.max():
+        sides = self._trained_size if is_stretched else (frame_width, frame_height)
+        if is_stretched and self.size == max(sides):
             return self._trained_size
-        width, height = np.ceil(sides * self.size / sides.max() / self.step - 1e-6) * self.step
+        return self.fit(sides[0] * self.size / max(sides), sides[1] * self.size / max(sides))
+
+    def fit(self, width: float, height: float) -> tuple[int, int]:
+        """Return the smallest input that holds a picture pixel for pixel, as far as there is one.
+
+        Args:
+            width: The picture's, in pixels.
+            height: The same.
+
+        Returns:
+            A (width, height) that the network takes. An export's own size is never exceeded.
+        """
+        if self._fixed_size and not self.is_free:
+            return self._fixed_size
+        least = MIN_FREE_SIDE if self._fixed_size else 1
+        width, height = (
+            min(math.ceil(max(side, least) / self.step - 1e-6) * self.step, most)
+            for side, most in zip((width, height), self._fixed_size or (math.inf,) * 2, strict=True)
+        )
         return int(width), int(height)
 
     def narrowed(self, classes: ClassChoice) -> NetworkDetector:
@@ -217,7 +246,13 @@ def checked_size(size: int) -> int:
 
 
 def fixed_input_size(network: Network) -> tuple[int, int] | None:
-    """Return the (width, height) that a network's picture must have, or None if it is free."""
+    """Return the (width, height) that a network's picture must have, or None if it is free.
+
+    For an export that was freed it is the size that it had.
+    """
+    if exported := network.metadata.get(EXPORTED_SIZE):
+        columns, _, rows = exported.partition("x")
+        return int(columns), int(rows)
     height, width = next(shape for shape in network.inputs.values() if len(shape) == 4)[2:]
     return (width, height) if width and height else None
 

@@ -42,7 +42,7 @@ def assert_agrees(folder):
 
 
 def test_ultralytics(tmp_path):
-    cases = ["p2", "p6-dynamic", "end-to-end-segment", "end-to-end-pose", "rt-detr"]
+    cases = ["freed", "p2", "p6-dynamic", "end-to-end-segment", "end-to-end-pose", "rt-detr"]
     for folder in export("ultralytics", tmp_path, cases):
         assert_agrees(folder)
 

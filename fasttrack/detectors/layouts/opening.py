@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
-from fasttrack.detectors.base import MASK_INPUT, SIZES_INPUT, NetworkDetector, run_on_picture
+from fasttrack.detectors.base import (
+    EXPORTED_SIZE,
+    INPUT_STEP,
+    MASK_INPUT,
+    MIN_FREE_SIDE,
+    SIZES_INPUT,
+    NetworkDetector,
+    fixed_input_size,
+    run_on_picture,
+)
 from fasttrack.detectors.classes import default_names
+from fasttrack.detectors.layouts.freeing import FreedCopy
 from fasttrack.detectors.layouts.heat_maps import CENTERFACE_CHANNELS, heat_map_layout
 from fasttrack.detectors.layouts.layout import Layout, probe_picture, stored_value
 from fasttrack.detectors.layouts.tables import table_layout
 from fasttrack.detectors.layouts.transformers import transformer_layout
 from fasttrack.detectors.sources import Description
+from fasttrack.detectors.ultralytics import EndToEndDetector
 from fasttrack.detectors.yolov3 import Yolov3Detector
 from fasttrack.models.runtime import Network
 from fasttrack.models.sessions import Shape
@@ -36,10 +48,8 @@ def open_detector(
         threads: How many to compute on.
         options: Those of `NetworkDetector`.
     """
-    probe = Network(path, threads)
-    if shapes := _input_shapes(probe):
-        probe = Network(path, threads, shapes)
-    layout = _recognise(probe, known)
+    freed = FreedCopy(path, threads)
+    probe, layout, shapes = _probed(path, freed, known, threads)
     names = known.class_names
     if names is None:
         names = layout.class_names or default_names(layout.class_count)
@@ -47,10 +57,34 @@ def open_detector(
         raise ValueError(f"{path} has {layout.class_count} classes, but got {len(names)} names")
     if known.input_format is not None:
         options["input_format"] = known.input_format
+    options = layout.options | options
+    is_padded = (options.get("input_format") or layout.kind.INPUT).resize != "stretch"
+    if is_padded and _is_worth_freeing(probe):
+        is_dense = not issubclass(layout.kind, EndToEndDetector)
+        probe = freed.make(probe, options.get("step", INPUT_STEP), is_dense) or probe
     network = Network(
-        path, threads, shapes, prefer_openvino=True, allow_bf16=layout.kind.ALLOW_BF16
+        probe.path, threads, shapes, prefer_openvino=True, allow_bf16=layout.kind.ALLOW_BF16
     )
-    return layout.kind(network, names, **layout.options | options)
+    return layout.kind(network, names, **options)
+
+
+def _probed(
+    path: Path, freed: FreedCopy, known: Description, threads: int | None
+) -> tuple[Network, Layout, list[Shape] | None]:
+    """Return the graph to run, its layout, and shapes to replace those of its inputs."""
+    if probe := freed.open():
+        with contextlib.suppress(ValueError):  # The error below names the user's own file.
+            return probe, _recognise(probe, known), None
+    probe = Network(path, threads)
+    if shapes := _input_shapes(probe):
+        probe = Network(path, threads, shapes)
+    return probe, _recognise(probe, known), shapes
+
+
+def _is_worth_freeing(network: Network) -> bool:
+    size = fixed_input_size(network)
+    is_plain = len(network.inputs) == 1 and EXPORTED_SIZE not in network.metadata
+    return is_plain and size is not None and max(size) > MIN_FREE_SIDE
 
 
 def _input_shapes(network: Network) -> list[Shape] | None:

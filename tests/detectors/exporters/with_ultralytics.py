@@ -19,6 +19,7 @@ AutoBackend.warmup = lambda *_, **__: None  # it would import torchvision
 
 CASES = {
     "nms-inside": ("yolo11n.yaml", {"nms": True}),
+    "freed": ("yolo11n.yaml", {"imgsz": 256}),
     "p2": ("yolov8n-p2.yaml", {}),
     "p6-dynamic": ("yolov8n-p6.yaml", {"dynamic": True, "imgsz": 192}),
     "end-to-end-segment": ("yolo26n-seg.yaml", {"nms": False}),
@@ -55,6 +56,8 @@ def export(folder, config, options):
     enliven(model.model, lambda: model.model(torch.tensor(padded).permute(2, 0, 1)[None] / 255))
     path = model.export(format="onnx", simplify=False, **options)
     exported = kind(path) if is_stretched else kind(path, task=model.task)
+    if folder.name == "freed":  # The library runs only its torch models without the padding.
+        exported = model
     (result,) = exported.predict(frame, conf=0.01, imgsz=side, verbose=False)
     boxes = result.boxes.numpy()
     store(folder, frame, boxes.xyxy, boxes.conf, [result.names[int(n)] for n in boxes.cls])
