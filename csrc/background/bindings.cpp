@@ -15,7 +15,8 @@ using Mask = py::array_t<uint8_t, py::array::c_style>;
 
 Mask subtract_background(const Plane& gray, Plane pixels, Plane flicker, const Mask& is_free,
                          const std::array<double, 3>& transform) {
-    for (const py::array* each : std::array<const py::array*, 4>{&gray, &pixels, &flicker, &is_free}) {
+    const py::array* planes[] = {&gray, &pixels, &flicker, &is_free};
+    for (const py::array* each : planes) {
         if (each->ndim() != 2 || !each->size() || each->shape(0) != gray.shape(0) ||
             each->shape(1) != gray.shape(1)) {
             throw py::value_error("the thumbnail and its background must have one (H, W) shape");
@@ -38,7 +39,8 @@ Mask subtract_background(const Plane& gray, Plane pixels, Plane flicker, const M
     }
     thread_local std::vector<uint8_t> scratch;
     scratch.assign(size + 2 * width, 0);
-    kernels.subtract(background, gray.data(), is_free.data(), camera_moved, scratch.data(), changed);
+    kernels.subtract(background, gray.data(), is_free.data(), camera_moved, scratch.data(),
+                     changed);
     return mask;
 }
 

@@ -16,7 +16,7 @@ constexpr int kTileWidth = 64, kTileHeight = 8;
 
 using Bytes = py::array_t<uint8_t, py::array::c_style>;
 
-// The first tile that a coordinate lies in. NaN gives 0.
+// A position in tiles, rounded down and kept within 0..count. NaN gives 0.
 int tile_at(double tiles, int count) { return tiles > 0 ? int(std::min<double>(tiles, count)) : 0; }
 
 // Holds the three planes' buffers for as long as it lives.

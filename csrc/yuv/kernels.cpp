@@ -63,17 +63,17 @@ FT_INLINE void prefetch_row(const uint8_t* row, int width) {
     for (int x = 0; x < width; x += kCacheLine) __builtin_prefetch(row + x);
 }
 
-// With a stride that is known when compiling, the loads become shuffles.
-template <int kStride>
-FT_INLINE void gray_row(const uint16_t* __restrict sums, int stride, int columns, float gain,
-                        float offset, float* __restrict out) {
-    if constexpr (kStride > 0) {
-        if (stride != kStride) return gray_row<kStride - 1>(sums, stride, columns, gain, offset, out);
-        stride = kStride;
+// Each output is from two neighbouring sums, which are loaded as one word.
+FT_INLINE void gray_row(const uint16_t* sums, int stride, int columns, float gain, float offset,
+                        float* out) {
+    int x = 0;
+    for (; x + kLanes <= columns; x += kLanes) {
+        IntVec pairs = {};
+        FT_UNROLL
+        for (int i = 0; i < kLanes; ++i) pairs[i] = load<int32_t>(sums + (x + i) * stride);
+        store(out + x, to_float((pairs & 0xffff) + (pairs >> 16)) * gain + offset);
     }
-    for (int x = 0; x < columns; ++x) {
-        out[x] = float(uint16_t(sums[x * stride] + sums[x * stride + 1])) * gain + offset;
-    }
+    for (; x < columns; ++x) out[x] = (sums[x * stride] + sums[x * stride + 1]) * gain + offset;
 }
 
 void gray(const Yuv& picture, int stride, int columns, int rows, uint16_t* __restrict sums,
@@ -89,8 +89,8 @@ void gray(const Yuv& picture, int stride, int columns, int rows, uint16_t* __res
         const uint8_t *__restrict top = row(y, 0), *__restrict low = row(y, 1);
         for (int x = 0; x < width; ++x) sums[x] = top[x] + low[x];
         sums[width] = sums[width - 1];
-        gray_row<8>(sums + min(first, width - 1), stride, columns, gain / 4, offset,
-                    out + size_t(y) * columns);
+        gray_row(sums + min(first, width - 1), stride, columns, gain / 4, offset,
+                 out + size_t(y) * columns);
     }
 }
 

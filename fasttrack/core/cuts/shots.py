@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fasttrack.core.arrays import Floats32, Image
-from fasttrack.core.cuts.detector import MIN_PIXEL_CHANGE, CutDetector, Picture, is_same_scene
+from fasttrack.core.cuts.detector import (
+    MIN_PIXEL_CHANGE,
+    OTHER_COLOURS,
+    CutDetector,
+    Picture,
+    is_same_scene,
+)
 from fasttrack.core.cuts.similarity import colour_distance, is_partly_covered
 from fasttrack.core.motion.camera import IDENTITY, Transform, followed_by, inverse, measure
 
@@ -181,12 +187,21 @@ class ShotDetector:
         view = min(views, key=lambda each: each.change)
         transform = measure(view.gray, gray)
         is_interrupted = self._is_interrupted(view)
-        if transform == IDENTITY or (is_interrupted and _shows(view, picture)):
+        if transform == IDENTITY or (
+            is_interrupted and _shows(view, picture) and not self._has_panned_to(view, picture)
+        ):
             return self._return_to(view, transform)
         if not is_interrupted:  # A camera in the hand swayed back. Its own estimates are better.
             for view in views:
                 view.largest_change = view.change
         return None
+
+    def _has_panned_to(self, view: _View, picture: Picture) -> bool:
+        """Whether this shot has kept its colours, and only looks where another one did."""
+        if self._is_cut_due or view.shot == self.shot:
+            return False
+        first = next((each for each in self._views if each.shot == self.shot), None)
+        return first is not None and _colours(first, picture) < OTHER_COLOURS
 
     def _return_to(self, view: _View, since_view: Transform | None) -> Boundary:
         """Go on with a view's shot, and forget the interruption."""
@@ -215,5 +230,8 @@ class ShotDetector:
 
 
 def _shows(view: _View, picture: Picture) -> bool:
-    colours = colour_distance(view.picture.thumbnail.planes, picture.thumbnail.planes)
-    return is_same_scene(view.picture, picture, colours)
+    return is_same_scene(view.picture, picture, _colours(view, picture))
+
+
+def _colours(view: _View, picture: Picture) -> float:
+    return colour_distance(view.picture.thumbnail.planes, picture.thumbnail.planes)
