@@ -127,10 +127,6 @@ class CutDetector:
             self._last_clear = picture
         return self._dissolves.update(picture.thumbnail, gap) or is_cut
 
-    def forget_dissolves(self) -> None:
-        """Take the frames so far for no part of a dissolve, as when they were an interruption."""
-        self._dissolves.restart()
-
     def state(self) -> dict[str, Any]:
         """All that it remembers, as plain data for `from_state`."""
         pictures = (self._reference, self._last_clear, self._flashed)

@@ -154,10 +154,11 @@ class ShotDetector:
 
     def _judge(self, picture: Picture, gray: Floats32, time: float) -> Boundary:
         """The decision for a frame of a second in which much has changed."""
-        is_disturbed = self._cuts.is_disturbed
-        if not is_disturbed and (boundary := self._return_in_place(picture, gray)):
+        is_disturbed, was_covered = self._cuts.is_disturbed, self._covered_at is not None
+        # The end of a dark cover looks like a flash.
+        may_return = not is_disturbed or was_covered or self._is_cut_due
+        if may_return and (boundary := self._return_in_place(picture, gray)):
             return boundary
-        was_covered = self._covered_at is not None
         if not was_covered and self._is_covered(picture, time):
             self._covered_at = time
         is_covered = self._covered_at is not None and time - self._covered_at < COVERED_SECONDS
@@ -168,7 +169,7 @@ class ShotDetector:
             return _SAME_SHOT
         for view in reversed(self._views):
             if (was_covered or view.shot != self.shot) and _shows(view, picture):
-                return self._return_to(view, measure(view.gray, gray))
+                return self._return_to(view, picture, measure(view.gray, gray))
         self.shot = self._highest_shot = self._highest_shot + 1
         self._is_cut_due = False
         return _CUT
@@ -190,7 +191,7 @@ class ShotDetector:
         if transform == IDENTITY or (
             is_interrupted and _shows(view, picture) and not self._has_panned_to(view, picture)
         ):
-            return self._return_to(view, transform)
+            return self._return_to(view, picture, transform)
         if not is_interrupted:  # A camera in the hand swayed back. Its own estimates are better.
             for view in views:
                 view.largest_change = view.change
@@ -203,12 +204,13 @@ class ShotDetector:
         first = next((each for each in self._views if each.shot == self.shot), None)
         return first is not None and _colours(first, picture) < OTHER_COLOURS
 
-    def _return_to(self, view: _View, since_view: Transform | None) -> Boundary:
+    def _return_to(self, view: _View, picture: Picture, since_view: Transform | None) -> Boundary:
         """Go on with a view's shot, and forget the interruption."""
         is_cut, is_resumed = view.shot != self.shot, self._is_interrupted(view)
         self.shot = view.shot
         self._covered_at, self._is_cut_due, self._dissolving = None, False, None
-        self._cuts.forget_dissolves()
+        self._cuts = CutDetector()
+        self._cuts.take(picture)
         self._views[:] = [each for each in self._views if each.time <= view.time]
         for each in self._views:
             each.largest_change = each.change
