@@ -65,11 +65,12 @@ FT_INLINE void in_vectors(int first, int last, Run run) {
     for (int x = first; x < last; x += kBytes) run(min(x, last - kBytes), kBytes);
 }
 
+// Indices are as wide as pointers: under -fwrapv, an int with an offset is loaded lane by lane.
 FT_INLINE void compare(const float* gray, const float* old, int above, int below,
                        const float* flicker, int count, Exposure exposure, float edge_margin,
                        uint8_t* __restrict differs) {
     const float least = max(kMinChange, kNoiseMargin * exposure.noise);
-    for (int x = 0; x < count; ++x) {
+    for (ptrdiff_t x = 0; x < count; ++x) {
         const float error = fabsf(gray[x] - exposure.gain * old[x] - exposure.offset);
         const float contrast = max(fabsf(old[x + 1] - old[x]), fabsf(old[x - 1] - old[x])) +
                                max(fabsf(old[x + above] - old[x]), fabsf(old[x + below] - old[x]));
@@ -80,7 +81,7 @@ FT_INLINE void compare(const float* gray, const float* old, int above, int below
 // Keeps the differing pixels that have a differing neighbour. Noise comes one at a time.
 FT_INLINE void confirm(const uint8_t* differs, int width, int count, uint8_t* __restrict changed) {
     const uint8_t *up = differs - width, *down = differs + width;
-    for (int x = 0; x < count; ++x) {
+    for (ptrdiff_t x = 0; x < count; ++x) {
         changed[x] = differs[x] & (up[x - 1] | up[x] | up[x + 1] | differs[x - 1] | differs[x + 1] |
                                    down[x - 1] | down[x] | down[x + 1]);
     }
@@ -137,7 +138,7 @@ void warp(const Background& background, const float* gray, double scale, double 
         if (!(source >= 0 && source < height - 1)) continue;
         const float* top = background.pixels + int(source) * width;
         const float down = source - floor(source);
-        for (int x = 0; x < width; ++x) line[x] = top[x] + down * (top[x + width] - top[x]);
+        for (ptrdiff_t x = 0; x < width; ++x) line[x] = top[x] + down * (top[x + width] - top[x]);
         for (int x = first; x < last;) {
             const float* from = line + int(left[x]);
             // Unless the zoom is fast, neighbours mostly come from neighbours.

@@ -22,7 +22,7 @@ struct Chroma {
     template <int kRepeat>
     FT_INLINE void read(const uint8_t* __restrict u, const uint8_t* __restrict v, int count,
                         YuvMatrix matrix) {
-        for (int i = 0; i < count; ++i) {
+        for (ptrdiff_t i = 0; i < count; ++i) {
             const int16_t cb = u[i] - 128, cr = v[i] - 128;
             FT_UNROLL
             for (int k = 0; k < kRepeat; ++k) {
@@ -35,7 +35,7 @@ struct Chroma {
 
     FT_INLINE void add(const uint8_t* __restrict y, int count, YuvMatrix matrix,
                        uint8_t* __restrict bgr) const {
-        for (int i = 0; i < count; ++i) {
+        for (ptrdiff_t i = 0; i < count; ++i) {
             const int16_t luma = scaled(y[i] - matrix.black, matrix.luma);
             bgr[3 * i] = to_byte(luma + blue[i]);
             bgr[3 * i + 1] = to_byte(luma + green[i]);
@@ -64,9 +64,9 @@ FT_INLINE void prefetch_row(const uint8_t* row, int width) {
 }
 
 // Each output is from two neighbouring sums, which are loaded as one word.
-FT_INLINE void gray_row(const uint16_t* sums, int stride, int columns, float gain, float offset,
-                        float* out) {
-    int x = 0;
+FT_INLINE void gray_row(const uint16_t* sums, ptrdiff_t stride, int columns, float gain,
+                        float offset, float* out) {
+    ptrdiff_t x = 0;
     for (; x + kLanes <= columns; x += kLanes) {
         IntVec pairs = {};
         FT_UNROLL
