@@ -17,6 +17,8 @@ from .io.drawing import draw as draw
 from .io.images import read_image as read_image
 from .io.outputs import ResultWriter as ResultWriter
 from .io.run import Run as Run
+from .io.scan import Scan as Scan
+from .io.scan import Segment as Segment
 from .io.step import Step as Step
 from .io.video import DamagedVideoError as DamagedVideoError
 from .io.video import TimedFrame as TimedFrame

@@ -27,6 +27,8 @@ HIDDEN_METHODS = {"create_backend", "send", "throw"}
 # The library makes these and hands them to a user's scheduler, aggregator or detector class.
 # They are exported for annotations, and need a description but no example.
 HANDED_TO_EXTENSIONS = {"Frame", "Network", "Observations", "TrackManager", "Tracks"}
+# A reader makes these too, and its documentation shows their use.
+HANDED_TO_EXTENSIONS |= {"Scan", "Segment"}
 # Its hundred fields are explained beside their defaults, which the reference shows.
 EXPLAINED_IN_SOURCE = {"CPDParameters"}
 

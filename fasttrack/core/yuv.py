@@ -37,7 +37,7 @@ class YuvPicture:
         return self._bgr.copy() if copy else self._bgr
 
 
-Picture = YuvPicture | Array
+Pixels = YuvPicture | Array
 """A frame's pixels, as decoded or as an array."""
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fasttrack.core.arrays import Ints
-from fasttrack.core.yuv import Picture
+from fasttrack.core.yuv import Pixels
 
 # Frames between a change of `Scan.skips` and its effect. With x264's pyramid of B-frames and two
 # decoding threads, a packet goes to the decoder this long before its frame is due.
@@ -49,7 +49,7 @@ class ScannedFrame(NamedTuple):
 
     index: int  # type: ignore[assignment]  # Hides tuple.index, which nobody needs here.
     time: float
-    picture: Picture | None
+    picture: Pixels | None
 
 
 class Skipping:
@@ -74,7 +74,7 @@ class Scan:
 
     Attributes:
         skips: While true, a frame that no other refers to is not decoded, and its picture is None.
-            The value at the time that frame `n` is asked for decides frame `n + SKIP_LAG`. The
+            The value at the time that frame `n` is asked for decides frame `n + 3`. The
             first and the last frame always have a picture.
     """
 

@@ -17,7 +17,7 @@ from fasttrack.core.frames import to_bgr8
 from fasttrack.core.motion import Motion, MotionEstimator, flow
 from fasttrack.core.motion.camera import IDENTITY
 from fasttrack.core.motion.estimator import thumbnail_stride
-from fasttrack.core.yuv import Canvas, Picture, YuvPicture
+from fasttrack.core.yuv import Canvas, Pixels, YuvPicture
 
 # Bare frames carry no time, so they are given that of a common video.
 ASSUMED_FPS = 30.0
@@ -53,7 +53,7 @@ class Frame:
             the objects.
     """
 
-    picture: Picture
+    picture: Pixels
     shape: tuple[int, int]
     time: float
     seconds: float
@@ -94,7 +94,7 @@ class FrameAnalyzer:
         self._period: float | None = None
         self._shape: tuple[int, ...] = ()
 
-    def analyze(self, picture: Picture, time: float | None, object_xyxy: Floats) -> Frame:
+    def analyze(self, picture: Pixels, time: float | None, object_xyxy: Floats) -> Frame:
         """Take the next picture. `object_xyxy` are the known objects on the one before."""
         if time is not None and not math.isfinite(time):
             raise ValueError(f"a frame's time must be a finite number of seconds, got {time}")
@@ -169,7 +169,7 @@ class FrameAnalyzer:
         self._clock = state.get("clock", self._time)
 
 
-def _thumbnails(picture: Picture, stride: int) -> tuple[Floats32, Image]:
+def _thumbnails(picture: Pixels, stride: int) -> tuple[Floats32, Image]:
     """The gray thumbnail for motion, and what the samples for cuts are taken from."""
     if isinstance(picture, YuvPicture):
         return picture.planes.thumbnails(stride, SAMPLES)

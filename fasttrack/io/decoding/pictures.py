@@ -14,7 +14,7 @@ from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 from fasttrack.core._native import YuvPlanes
-from fasttrack.core.yuv import Picture, YuvPicture, yuv_matrix
+from fasttrack.core.yuv import Pixels, YuvPicture, yuv_matrix
 from fasttrack.io.bit_depth import apply_table, display_table
 
 # Rescaling to an even width leaves ratios such as 1280:1281, which are meant to be square.
@@ -72,7 +72,7 @@ class Converter:
         self._to_bgr = self._to_bgr or _PooledBgr(frame)
         return self._to_bgr(frame)
 
-    def lazily(self, frame: VideoFrame) -> Picture:
+    def lazily(self, frame: VideoFrame) -> Pixels:
         """Plain 8-bit 4:2:0 as it is, to be converted later on any thread, and the rest as BGR."""
         self._adapt(frame)
         # FFmpeg converts the two fields of an interlaced frame apart.
