@@ -79,6 +79,10 @@ class NetworkDetector:
     # a graph that computes pixel coordinates.
     ALLOW_BF16: ClassVar[bool] = False
 
+    # Whether it can be shown a part of a frame in a smaller input. A transformer's queries are
+    # learned for one size, so each needs to be measured first.
+    TAKES_PARTS: ClassVar[bool] = True
+
     spec: dict[str, Any]
 
     def __init__(
@@ -102,7 +106,7 @@ class NetworkDetector:
         self._trained_size = trained_size or (self.DEFAULT_SIZE, self.DEFAULT_SIZE)
         self._fixed_size = fixed_input_size(network)
         is_freed = EXPORTED_SIZE in network.metadata and self.input_format.resize != "stretch"
-        self.is_free = is_freed or not self._fixed_size
+        self.is_free = self.TAKES_PARTS and (is_freed or not self._fixed_size)
         self.size = max(self._fixed_size or self._trained_size)
         if size is not None and size != self.size:
             self.size = checked_size(size)
@@ -164,7 +168,21 @@ class NetworkDetector:
         sides = self._trained_size if is_stretched else (frame_width, frame_height)
         if is_stretched and self.size == max(sides):
             return self._trained_size
-        return self.fit(sides[0] * self.size / max(sides), sides[1] * self.size / max(sides))
+        width, height = (self._whole_steps(side * self.size / max(sides)) for side in sides)
+        return width, height
+
+    def zoom_out(self, frame_width: int, frame_height: int) -> Floats:
+        """Return how much a frame of that size is shrunk for the network.
+
+        Args:
+            frame_width: In pixels.
+            frame_height: In pixels.
+
+        Returns:
+            The frame's pixels for each of the input's, across and down.
+        """
+        ratios = np.divide((frame_width, frame_height), self.input_size(frame_width, frame_height))
+        return ratios if self.input_format.resize == "stretch" else np.full(2, ratios.max())
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
         """Return the smallest input that holds a picture pixel for pixel, as far as there is one.
@@ -178,12 +196,15 @@ class NetworkDetector:
         """
         if self._fixed_size and not self.is_free:
             return self._fixed_size
-        least = MIN_FREE_SIDE if self._fixed_size else 1
+        limits = self._fixed_size or (MAX_INPUT_SIDE, MAX_INPUT_SIDE)
         width, height = (
-            min(math.ceil(max(side, least) / self.step - 1e-6) * self.step, most)
-            for side, most in zip((width, height), self._fixed_size or (math.inf,) * 2, strict=True)
+            min(self._whole_steps(max(side, MIN_FREE_SIDE)), most)
+            for side, most in zip((width, height), limits, strict=True)
         )
-        return int(width), int(height)
+        return width, height
+
+    def _whole_steps(self, side: float) -> int:
+        return math.ceil(side / self.step - 1e-6) * self.step
 
     def narrowed(self, classes: ClassChoice) -> NetworkDetector:
         """Return a detector on the same network that reports only some of this one's classes.

@@ -32,6 +32,7 @@ class QueryDetector(NetworkDetector):
 
     INPUT = INPUT_FORMATS["rf-detr"]
     NMS_IOU = 1.0  # each object has one query, so this only sorts
+    TAKES_PARTS = False
 
     def __init__(
         self,
@@ -79,6 +80,7 @@ class DeployedQueryDetector(NetworkDetector):
 
     INPUT = INPUT_FORMATS["rt-detr"]
     NMS_IOU = 1.0
+    TAKES_PARTS = False
     OUTPUTS = ("boxes", "scores", "labels")
 
     def _candidates(self, picture: Array) -> Candidates:

@@ -65,6 +65,7 @@ class RtDetrDetector(EndToEndDetector):
     """Ultralytics' RT-DETR. Output (1, queries, 6): centre and size in 0..1, confidence, class."""
 
     INPUT = InputFormat()
+    TAKES_PARTS = False
 
     def _candidates(self, picture: Array) -> Candidates:
         found = super()._candidates(picture)
@@ -75,6 +76,7 @@ class RtDetrScoresDetector(NetworkDetector):
     """Its earlier exports. Output (1, queries, 4 + C): centre and size in 0..1, class scores."""
 
     INPUT = InputFormat()
+    TAKES_PARTS = False
     NMS_IOU = 1.0
 
     def _candidates(self, picture: Array) -> Candidates:

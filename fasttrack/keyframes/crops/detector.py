@@ -6,21 +6,25 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fasttrack.core.arrays import Array, Floats, FrameLike
+from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.frames import as_frame, to_bgr8
 from fasttrack.core.geometry import as_box, as_boxes, clip_xyxy, xyxy_to_cxcywh
 from fasttrack.core.motion import Motion
 from fasttrack.core.protocols import Detector
-from fasttrack.detectors import checked_detections, merge_classes
+from fasttrack.detectors import NetworkDetector, checked_detections, merge_classes
 from fasttrack.keyframes.crops.hints import Backoff, Hints, MotionLog
 from fasttrack.keyframes.crops.layout import MIN_MAGNIFICATION, Layout
 from fasttrack.keyframes.crops.merging import (
+    FOUND_CONFIDENCE,
+    LEAD_CONFIDENCE,
+    SAME_IOU,
     SURE_CONFIDENCE,
     Part,
     coverage,
@@ -30,21 +34,32 @@ from fasttrack.keyframes.crops.merging import (
 )
 from fasttrack.keyframes.crops.packing import Mosaic, Size, Window, areas, pack, render
 from fasttrack.keyframes.crops.placing import into_frame
+from fasttrack.keyframes.crops.updating import UpdatingDetector
 
 MUCH_LARGER = 3.5  # Frames that shrink less lose too few objects to pay for crops unasked.
 # With this share of the frame in large objects, the footage is about those, and searching the
 # distance on every keyframe would double the calls for next to nothing.
 CLOSE_UP_SHARE = 0.08
 PAUSE_FRAMES = 150  # A camera that has stood still for longer is a fixed one.
+WELL_SEEN_FRAMES = 150  # The share of sure boxes swings, so a well seen frame counts this long.
 MIN_INPUT_SIDE = 32
 SWEEP_FRAMES = 60  # One tile in so many frames, and at most one a keyframe.
-LEAD_CONFIDENCE = 0.25  # A weaker box is not worth a second look.
-FOUND_CONFIDENCE = 0.35  # A look that finds only weaker boxes was in vain.
+# With this share of the frame in sure boxes, the whole view sees the footage well and crops only
+# add to it. However large the crowd, they then get one input for so many frames, and one at least.
+WELL_SEEN_SHARE, FRAMES_PER_INPUT = 0.04, 3
 # Under a moving camera most changes are parallax, so they get only the room left in other inputs,
 # or else this many.
 MOVING_CAMERA_INPUTS = 1
 
 InputSize = int | Callable[[int, int], Size]
+
+
+class _Plan(NamedTuple):
+    """The inputs to show, their scales, and the boxes in them that only may be objects."""
+
+    layout: Layout
+    mosaics: list[Mosaic]
+    guesses: Floats
 
 
 class CropDetector:
@@ -55,6 +70,9 @@ class CropDetector:
     Call `observe` on each frame, and on a keyframe `take_hints` and then `detect`. Only `detect`
     is slow, and it may run on another thread.
 
+    A `NetworkDetector` whose input size is free gets inputs only as large as their contents, and of
+    the whole view only the part that has changed since an earlier keyframe.
+
     Args:
         detector: Any callable from a frame to `Detections`.
         size: The side of its input, or a function from a frame's width and height to the input's.
@@ -62,6 +80,11 @@ class CropDetector:
         region: Look only at this xyxy part of the frame.
         crops: True makes crops of any frame larger than the input, and False of none. By default
             the frame must be 3.5 times as large, and not a moving close-up.
+        wrapped: The detector that `detector` calls, if that only adds checks. If its input size is
+            free, it is called directly.
+        reuse: Keep the earlier boxes where the picture has not changed. Turn it off if each
+            keyframe must get a look of its own.
+        first_frame: The number of the first frame, so that the segments of one video share a sweep.
 
     Raises:
         ValueError: ``crops`` is true but the input's size is unknown, or an argument is not valid.
@@ -84,6 +107,10 @@ class CropDetector:
         size: InputSize | None = None,
         region: ArrayLike | None = None,
         crops: bool | None = None,
+        *,
+        wrapped: Detector | None = None,
+        reuse: bool = True,
+        first_frame: int = 0,
     ) -> None:
         size = getattr(detector, "input_size", None) if size is None else size
         if crops and size is None:
@@ -91,6 +118,10 @@ class CropDetector:
         if size is not None and not callable(size) and size < MIN_INPUT_SIDE:
             raise ValueError(f"size must be at least {MIN_INPUT_SIDE} pixels, got {size}")
         self._detector, self._size = detector, None if crops is False else size
+        own = detector if wrapped is None else wrapped
+        self._free = own if isinstance(own, NetworkDetector) and own.is_free else None
+        self._updating = UpdatingDetector(self._free) if self._free and reuse else None
+        self._first_tile = first_frame // SWEEP_FRAMES
         self._is_asked_for = bool(crops)
         self._min_shrink = MIN_MAGNIFICATION if crops else MUCH_LARGER
         self._region = None if region is None else _checked_region(region)
@@ -99,7 +130,7 @@ class CropDetector:
         self._log, self._backoff = MotionLog(), Backoff()
         self._leads: Floats = np.empty((0, 4))
         self._sweep_frames, self._next_tile = 0, -1
-        self._still_frames = PAUSE_FRAMES
+        self._still_frames, self._well_seen_frames = PAUSE_FRAMES, 0
         self._is_needed = self._size is not None
 
     def observe(self, motion: Motion | None, tracked_xyxy: ArrayLike) -> None:
@@ -117,6 +148,7 @@ class CropDetector:
         with self._lock:
             self._log, self._backoff = MotionLog(frames=self._log.frames), Backoff()
             self._leads, self._still_frames = np.empty((0, 4)), PAUSE_FRAMES
+            self._well_seen_frames = 0
 
     def detect(self, frame: FrameLike, hints: Hints | None = None) -> tuple[Detections, int]:
         """Find the objects on a keyframe.
@@ -129,17 +161,20 @@ class CropDetector:
         """
         frame = as_frame(frame)
         image, origin = self._view_of(frame)
-        whole = checked_detections(self._detector(to_bgr8(image)))
-        layout, calls = self._layout_of(image), 1
         hints = hints or Hints()
+        if self._updating is None:
+            whole, calls = checked_detections(self._detector(to_bgr8(image))), 1
+        else:
+            whole, calls = self._updating.detect(to_bgr8(image))
+        layout = self._layout_of(image)
         if layout is not None and not self._is_moving_close_up(layout, whole, hints):
             tracked, moving = (
                 _in_view(boxes - origin, image) for boxes in (hints.tracked_xyxy, hints.moving_xyxy)
             )
             in_view = Hints(tracked, moving, hints.frames, hints.camera_moved)
             with self._lock:
-                mosaics, guesses = self._plan(layout, whole, in_view)
-            whole, calls = self._look(image, layout, whole, mosaics, guesses), 1 + len(mosaics)
+                plan = self._plan(layout, whole, in_view)
+            whole, calls = self._look(image, whole, plan), calls + len(plan.mosaics)
         if self._region is None:
             return whole, calls
         view = Window(np.add(origin, (0, 0, *image.shape[1::-1])), 1.0)
@@ -154,6 +189,8 @@ class CropDetector:
                 "leads": self._leads.copy(),
                 "sweep": (self._sweep_frames, self._next_tile),
                 "still_frames": self._still_frames,
+                "well_seen_frames": self._well_seen_frames,
+                "whole_view": self._updating and self._updating.state(),
             }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -161,6 +198,9 @@ class CropDetector:
         self._log, self._backoff = MotionLog(**state["log"]), Backoff(state["backoff"])
         self._leads, (self._sweep_frames, self._next_tile) = state["leads"], state["sweep"]
         self._still_frames = state["still_frames"]
+        self._well_seen_frames = state.get("well_seen_frames", 0)
+        if self._updating is not None:
+            self._updating.restore(state.get("whole_view"))
 
     def _view_of(self, image: Array) -> tuple[Array, Floats]:
         """The part that is watched, and what moves its boxes into the frame."""
@@ -191,32 +231,51 @@ class CropDetector:
         return (self._still_frames < PAUSE_FRAMES or is_first) and self._is_close_up(layout, whole)
 
     def _is_close_up(self, layout: Layout, whole: Detections) -> bool:
-        large = whole.xyxy[layout.is_large(whole.xyxy) & (whole.confidence >= SURE_CONFIDENCE)]
-        share = float(areas(large).sum()) / math.prod(layout.frame_size)
-        return share >= CLOSE_UP_SHARE and not self._is_asked_for
+        return self._fills(layout, whole[layout.is_large(whole.xyxy)], CLOSE_UP_SHARE)
 
-    def _plan(self, layout: Layout, whole: Detections, hints: Hints) -> tuple[list[Mosaic], Floats]:
-        """The inputs to show, and the boxes in them that are only guesses at an object."""
-        seen = whole.xyxy[whole.confidence >= LEAD_CONFIDENCE]
-        is_small = layout.is_small(seen)
+    def _is_well_seen(self, layout: Layout, whole: Detections, frames: int) -> bool:
+        is_filled = self._fills(layout, whole, WELL_SEEN_SHARE)
+        self._well_seen_frames = WELL_SEEN_FRAMES if is_filled else self._well_seen_frames - frames
+        return self._well_seen_frames > 0
+
+    def _fills(self, layout: Layout, found: Detections, share: float) -> bool:
+        """Whether the sure boxes cover that share of the frame, unless crops were asked for."""
+        area = float(areas(found.xyxy[found.confidence >= SURE_CONFIDENCE]).sum())
+        return area >= share * math.prod(layout.frame_size) and not self._is_asked_for
+
+    def _plan(self, layout: Layout, whole: Detections, hints: Hints) -> _Plan:
+        seen = whole[whole.confidence >= LEAD_CONFIDENCE]
+        is_open = layout.is_small(seen.xyxy)
         tracked = hints.tracked_xyxy[layout.is_small(hints.tracked_xyxy)]
-        guesses = np.vstack([hints.moving_xyxy, self._leads, seen[is_small]])
-        explained = np.vstack([seen[~is_small], hints.tracked_xyxy])
+        if is_well_seen := self._is_well_seen(layout, whole, hints.frames):
+            is_open &= seen.confidence < SURE_CONFIDENCE
+            overlaps = box_iou(tracked, seen.xyxy[~is_open]).max(axis=1, initial=0)
+            tracked = tracked[overlaps < SAME_IOU]
+        guesses = np.vstack([hints.moving_xyxy, self._leads, seen.xyxy[is_open]])
+        explained = np.vstack([seen.xyxy[~is_open], hints.tracked_xyxy])
         guesses = guesses[~is_inside(guesses, explained, 0.5)]
         if self._is_close_up(layout, whole) and self._sweep_frames + hints.frames < SWEEP_FRAMES:
             guesses = guesses[:0]  # Most are limbs and shadows, so they wait for the sweep's turn.
         guesses = guesses[self._backoff.allows(_centres(guesses, layout))]
 
-        sizes = layout.input_size, layout.frame_size
-        known = layout.around_objects(tracked)
-        limit = max(len(pack([known], *sizes)), MOVING_CAMERA_INPUTS)
-        mosaics = pack([known, layout.around_motion(guesses)], *sizes)
-        mosaics = mosaics[: limit if hints.camera_moved else len(layout.sweep)]
-        return mosaics + pack([self._sweep(layout, hints.frames)], *sizes), guesses
+        sweep = self._pack(layout, self._sweep(layout, hints.frames))
+        known, limit = layout.around_objects(tracked), len(layout.sweep)
+        if hints.camera_moved:
+            limit = max(len(self._pack(layout, known)), MOVING_CAMERA_INPUTS)
+        mosaics = self._pack(layout, known, layout.around_motion(guesses))[:limit]
+        if is_well_seen and len(mosaics) > (limit := max(hints.frames // FRAMES_PER_INPUT, 1)):
+            layout = layout.coarser(math.sqrt(len(mosaics) / limit))
+            windows = layout.around_objects(tracked), layout.around_motion(guesses)
+            mosaics = self._pack(layout, *windows)[:limit]
+        return _Plan(layout, mosaics + sweep, guesses)
+
+    def _pack(self, layout: Layout, *groups: list[Window]) -> list[Mosaic]:
+        fit = None if self._free is None else self._free.fit
+        return pack(groups, layout.input_size, layout.frame_size, fit)
 
     def _sweep(self, layout: Layout, frames: int) -> list[Window]:
         if self._next_tile < 0:
-            self._next_tile = 0
+            self._next_tile = self._first_tile
             return layout.survey
         self._sweep_frames += frames
         if self._sweep_frames < SWEEP_FRAMES:
@@ -224,19 +283,16 @@ class CropDetector:
         self._sweep_frames, self._next_tile = 0, self._next_tile + 1
         return [layout.sweep[(self._next_tile - 1) % len(layout.sweep)]]
 
-    def _look(
-        self,
-        image: Array,
-        layout: Layout,
-        whole: Detections,
-        mosaics: list[Mosaic],
-        guesses: Floats,
-    ) -> Detections:
+    def _look(self, image: Array, whole: Detections, plan: _Plan) -> Detections:
         """Show the detector the crops, and join what it finds with the whole view's boxes."""
-        windows = [slot.window for mosaic in mosaics for slot in mosaic]
+        layout, mosaics, guesses = plan
+        if not mosaics:
+            return whole
+        windows = [slot.window for mosaic in mosaics for slot in mosaic.slots]
         names, parts = whole.class_names, []
         for mosaic in mosaics:
-            found = self._detector(render(image, mosaic, layout.input_size))
+            picture = render(image, mosaic)
+            found = self._free(picture, mosaic.size) if self._free else self._detector(picture)
             found = checked_detections(found, names)
             names = found.class_names
             parts += unpack(found, mosaic, layout.frame_size)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,10 +24,14 @@ MOTION_CONTEXT_PIXELS = 56.0  # What moved may be only the object's foot.
 
 @dataclass(frozen=True)
 class Layout:
-    """A frame's size and the detector's input size, both (width, height)."""
+    """A frame's size and the detector's input size, both (width, height).
+
+    Crops have at least `min_zoom_out` frame pixels for each input pixel.
+    """
 
     frame_size: Size
     input_size: Size
+    min_zoom_out: float = 1.0
 
     @cached_property
     def shrink(self) -> float:
@@ -37,7 +41,7 @@ class Layout:
     @cached_property
     def zoom_outs(self) -> list[float]:
         """The scales of crops, sharpest first, in frame pixels for each input pixel."""
-        sharpest = max(self.shrink / MAX_MAGNIFICATION, 1.0)
+        sharpest = max(self.shrink / MAX_MAGNIFICATION, self.min_zoom_out)
         coarser = (sharpest * 2, sharpest * 4)
         return [sharpest, *(each for each in coarser if each * MIN_MAGNIFICATION <= self.shrink)]
 
@@ -50,6 +54,11 @@ class Layout:
     def sweep(self) -> list[Window]:
         """Tiles of the whole frame at full sharpness, then those of the survey."""
         return self._tiles(self.zoom_outs[0]) + self.survey
+
+    def coarser(self, factor: float) -> Layout:
+        """One whose sharpest crops are shrunk so much more, as long as they show anything new."""
+        zoom_out = min(self.zoom_outs[0] * factor, self.shrink / MIN_MAGNIFICATION)
+        return replace(self, min_zoom_out=zoom_out)
 
     def is_small(self, xyxy: Floats) -> Bools:
         """Which boxes are too small for the whole view."""

@@ -10,7 +10,7 @@ import numpy as np
 from fasttrack.core.arrays import Bools, Floats
 from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections, concatenate
-from fasttrack.keyframes.crops.packing import Mosaic, Size, areas
+from fasttrack.keyframes.crops.packing import Mosaic, Size, Window, areas
 from fasttrack.keyframes.crops.placing import into_frame
 
 SEAM_PIXELS = 3.0  # In the input. A box this near to a window's edge may be cut by it.
@@ -20,6 +20,8 @@ SAME_IOU = 0.5
 CROP_DOUBT = 1.5
 SAME_COVERAGE = 0.8  # With this share inside another view's box, a box is part of that object.
 SURE_CONFIDENCE = 0.5
+LEAD_CONFIDENCE = 0.25  # A weaker box is not worth a second look.
+FOUND_CONFIDENCE = 0.35  # A look that finds only weaker boxes was in vain.
 MAX_BOXES = 2000  # The weakest beyond this are dropped, which bounds the pairs to compare.
 
 
@@ -33,16 +35,21 @@ class Part(NamedTuple):
 def unpack(found: Detections, mosaic: Mosaic, frame_size: Size) -> list[Part]:
     """The boxes on each window of one input, in the frame's pixels."""
     parts = []
-    for window, left, top in mosaic:
+    for window, left, top in mosaic.slots:
         place = np.add((0, 0, *window.input_size), (left, top) * 2, dtype=float)
         is_here = coverage(found.xyxy, place[None])[:, 0] > 1 - MAX_OVERHANG
         part = into_frame(found[is_here], window, (left, top), frame_size)
         part.xyxy = np.clip(part.xyxy, np.tile(window.xyxy[:2], 2), np.tile(window.xyxy[2:], 2))
         part.confidence = part.confidence / (part.confidence + (1 - part.confidence) * CROP_DOUBT)
-        is_seam = np.abs(window.xyxy - (0, 0, *frame_size)) > 1
-        touches = np.abs(part.xyxy - window.xyxy) < SEAM_PIXELS * window.zoom_out
-        parts.append(Part(part, (touches & is_seam).sum(axis=1) > 0))
+        parts.append(Part(part, is_cut(part.xyxy, window, frame_size)))
     return parts
+
+
+def is_cut(xyxy: Floats, window: Window, frame_size: Size) -> Bools:
+    """Which boxes touch an edge of the window past which the frame goes on."""
+    is_seam = np.abs(window.xyxy - (0, 0, *frame_size)) > 1
+    touches = np.abs(xyxy - window.xyxy) < SEAM_PIXELS * window.zoom_out
+    return (touches & is_seam).sum(axis=1) > 0
 
 
 def coverage(xyxy: Floats, others: Floats) -> Floats:

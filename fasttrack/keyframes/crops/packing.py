@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,8 +40,11 @@ class Slot(NamedTuple):
     top: int
 
 
-Mosaic = list[Slot]
-"""The windows of one input."""
+class Mosaic(NamedTuple):
+    """The windows of one input, and its (width, height)."""
+
+    slots: list[Slot]
+    size: Size
 
 
 def tile(xyxy: Floats, zoom_out: float, size: Size) -> list[Window]:
@@ -87,10 +90,21 @@ class _Shelf:
     windows: list[Window] = field(default_factory=list)
 
 
-def pack(groups: Sequence[Sequence[Window]], size: Size, frame_size: Size) -> list[Mosaic]:
+def pack(
+    groups: Sequence[Sequence[Window]],
+    size: Size,
+    frame_size: Size,
+    fit: Callable[[float, float], Size] | None = None,
+) -> list[Mosaic]:
     """Shelf packing, tallest first. Earlier groups go into earlier inputs.
 
     Windows then grow into the room that is left, as a detector does better with more context.
+
+    Args:
+        groups: The windows.
+        size: That of an input.
+        frame_size: That of the frame.
+        fit: Gives the smallest input for a width and a height, if inputs may be smaller.
     """
     inputs: list[list[_Shelf]] = []
     for group in groups:
@@ -99,7 +113,14 @@ def pack(groups: Sequence[Sequence[Window]], size: Size, frame_size: Size) -> li
             shelf = _find_shelf(inputs, width, height, size)
             shelf.windows.append(window)
             shelf.width += width
-    return [_spread(shelves, size, frame_size) for shelves in inputs]
+    return [
+        _spread(shelves, _needed(shelves, fit) if fit else size, frame_size) for shelves in inputs
+    ]
+
+
+def _needed(shelves: list[_Shelf], fit: Callable[[float, float], Size]) -> Size:
+    width, height = max(shelf.width for shelf in shelves), sum(shelf.height for shelf in shelves)
+    return fit(width - GUTTER, height - GUTTER)
 
 
 def _find_shelf(inputs: list[list[_Shelf]], width: int, height: int, size: Size) -> _Shelf:
@@ -117,16 +138,16 @@ def _find_shelf(inputs: list[list[_Shelf]], width: int, height: int, size: Size)
 
 
 def _spread(shelves: list[_Shelf], size: Size, frame_size: Size) -> Mosaic:
-    mosaic, top = [], 0
+    slots, top = [], 0
     taller = (size[1] + GUTTER - sum(shelf.height for shelf in shelves)) // len(shelves)
     for shelf in shelves:
         left, wider = 0, (size[0] + GUTTER - shelf.width) // len(shelf.windows)
         for window in shelf.windows:
             room = (window.input_size[0] + wider, shelf.height + taller - GUTTER)
-            mosaic.append(Slot(_grown(window, room, frame_size), left, top))
+            slots.append(Slot(_grown(window, room, frame_size), left, top))
             left += room[0] + GUTTER
         top += shelf.height + taller
-    return mosaic
+    return Mosaic(slots, size)
 
 
 def _grown(window: Window, room: Size, frame_size: Size) -> Window:
@@ -137,10 +158,10 @@ def _grown(window: Window, room: Size, frame_size: Size) -> Window:
     return Window(np.concatenate([corner, corner + sides]), window.zoom_out)
 
 
-def render(frame: Array, mosaic: Mosaic, size: Size) -> Image:
+def render(frame: Array, mosaic: Mosaic) -> Image:
     """The BGR picture of one input."""
-    picture = np.full((size[1], size[0], 3), GUTTER_GRAY, np.uint8)
-    for window, left, top in mosaic:
+    picture = np.full((*mosaic.size[::-1], 3), GUTTER_GRAY, np.uint8)
+    for window, left, top in mosaic.slots:
         width, height = window.input_size
         corner = window.xyxy[:2]
         shown = np.concatenate([corner, corner + np.multiply((width, height), window.zoom_out)])

@@ -13,12 +13,12 @@ def test_every_small_box_lies_whole_in_a_window_and_no_windows_collide(frame_siz
     corners = rng.uniform(0, np.subtract(frame_size, 80), (60, 2))
     boxes = np.hstack([corners, corners + rng.uniform(4, 80, (60, 2))])
     mosaics = pack([layout.around_objects(boxes)], input_size, frame_size)
-    shown = np.array([slot.window.xyxy for mosaic in mosaics for slot in mosaic])
+    shown = np.array([slot.window.xyxy for mosaic in mosaics for slot in mosaic.slots])
     assert is_inside(boxes, shown, 0.999).all()
     assert (shown >= 0).all() and (shown[:, 2:] <= np.add(frame_size, 1e-6)).all()
     for mosaic in mosaics:
         used = np.zeros(input_size[::-1], int)
-        for window, left, top in mosaic:
+        for window, left, top in mosaic.slots:
             width, height = window.input_size
             assert left + width <= input_size[0] and top + height <= input_size[1]
             used[top : top + height, left : left + width] += 1
@@ -29,5 +29,5 @@ def test_the_sharpest_crop_is_the_frames_own_pixels():
     frame = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)
     windows = Layout((400, 300), (96, 96)).around_objects(np.array([[200.3, 100.6, 210, 120]]))
     (mosaic,) = pack([windows], (96, 96), (400, 300))
-    x1, y1, x2, y2 = mosaic[0].window.xyxy.astype(int)
-    assert np.array_equal(render(frame, mosaic, (96, 96)), frame[y1:y2, x1:x2])
+    x1, y1, x2, y2 = mosaic.slots[0].window.xyxy.astype(int)
+    assert np.array_equal(render(frame, mosaic), frame[y1:y2, x1:x2])
