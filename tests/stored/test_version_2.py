@@ -134,5 +134,6 @@ def test_evaluation_folders_take_a_rerun(evaluation, capsys):
     assert main(["evaluate", "single", "--tracker", "mine.py:Still", "-o", "single-out"]) == 0
     assert "already finished: 3" in capsys.readouterr().err
     words = ["--detector", "finder.py:find", "--interval", "4", "-o", "multi-out"]
-    assert main(["evaluate", "multi", *words]) == 0
+    # The pipeline's code has changed since, so its stored run is replaced only on request.
+    assert main(["evaluate", "multi", *words, "--overwrite"]) == 0
     assert report("multi-out")["find"]["overall"]["ap50"] == 0.75

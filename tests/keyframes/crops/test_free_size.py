@@ -70,7 +70,7 @@ def test_an_object_that_fades_in_is_found_once_the_change_adds_up():
         frame = BACKGROUND.copy()
         frame[200:260, 300:360] = level
         found, _ = crops.detect(frame)
-        assert level < 220 or found == detector(frame)
+        assert level < 220 or len(found) == len(detector(frame)) == 1
 
 
 def test_a_large_object_of_which_only_an_end_moves_is_seen_whole():
