@@ -19,6 +19,7 @@ from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy
 from fasttrack.detectors.classes import ClassChoice, class_ids
 from fasttrack.detectors.inputs import InputFormat
 from fasttrack.detectors.results import merge_classes
+from fasttrack.detectors.riders import choose_classes
 from fasttrack.detectors.stored import spec_from_version_1
 from fasttrack.models.runtime import Network
 
@@ -144,12 +145,15 @@ class NetworkDetector:
                 f"{self.network.path} reports class {found.class_id.max()}, but has only"
                 f" {len(self.class_names)} class names"
             )
-        usable = self._wanted[found.class_id] & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+        usable = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
         xyxy, confidence, class_id = xyxy[usable], found.confidence[usable], found.class_id[usable]
         kept = nms(xyxy, confidence, self.NMS_IOU, class_id)
-        return merge_classes(
-            Detections(xyxy[kept], confidence[kept], class_id[kept], class_names=self.class_names)
+        boxes = Detections(
+            xyxy[kept], confidence[kept], class_id[kept], class_names=self.class_names
         )
+        if not self._wanted.all():
+            boxes = choose_classes(boxes, np.flatnonzero(self._wanted))
+        return merge_classes(boxes)
 
     def input_size(self, frame_width: int, frame_height: int) -> tuple[int, int]:
         """Return the (width, height) at which the network sees a frame of that size.

@@ -27,11 +27,10 @@ COCO_CATEGORY_IDS = tuple(sorted(set(range(91)) - {0, 12, 26, 29, 30, 45, 66, 68
 ClassChoice = str | Iterable[str | int]
 
 # Names from COCO, Pascal VOC, Cityscapes, BDD100K, KITTI and VisDrone, and their plain synonyms.
-_PEOPLE = "person,people,pedestrian,human,man,woman,child,rider,cyclist,driver,player,worker"
-_RIDDEN = (
-    "bicycle,bike,motorcycle,motorbike,motor,moped,scooter,tricycle,wheelchair,stroller,horse,"
-    "elephant,boat,skateboard,surfboard,snowboard,skis"
-)
+_PEDESTRIANS = "person,people,pedestrian,human,man,woman,child"
+_PEOPLE = f"{_PEDESTRIANS},rider,cyclist,driver,player,worker"
+_CYCLES = "bicycle,bike,motorcycle,motorbike,motor,moped,scooter,tricycle"
+_RIDDEN = f"{_CYCLES},wheelchair,stroller,horse,elephant,boat,skateboard,surfboard,snowboard,skis"
 _CARRIED = (
     "backpack,handbag,bag,suitcase,umbrella,tie,baseball bat,baseball glove,tennis racket,"
     "helmet,vest,jacket,coat,dress,face,head"
@@ -56,6 +55,16 @@ _COMPANIONS = frozenset(
 def are_companions(first: str, second: str) -> bool:
     """Return whether objects of two classes often share one place, as a rider and a bicycle do."""
     return frozenset((_key(first), _key(second))) in _COMPANIONS
+
+
+def is_pedestrian(name: str) -> bool:
+    """Return whether a class is that of people, and does not say that they ride."""
+    return _key(name) in _PEDESTRIANS.split(",")
+
+
+def is_cycle(name: str) -> bool:
+    """Return whether a class is that of bicycles, motorcycles or the like."""
+    return _key(name) in _CYCLES.split(",")
 
 
 def default_names(class_count: int) -> tuple[str, ...]:

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fasttrack.core.arrays import FrameLike
 from fasttrack.core.detections import Detections
 from fasttrack.core.protocols import Detector
@@ -20,6 +18,7 @@ from fasttrack.detectors.detr.detector import DetrDetector, detr_network
 from fasttrack.detectors.inputs import InputChoice, as_input_format
 from fasttrack.detectors.layouts.opening import open_detector
 from fasttrack.detectors.results import checked_detections
+from fasttrack.detectors.riders import choose_classes
 from fasttrack.detectors.yolov3 import darknet_network
 from fasttrack.models.store import find_model
 
@@ -70,6 +69,7 @@ def load_detector(
         ValueError: The model's layout or input is unknown, or an option does not fit it.
 
     Examples:
+        >>> import numpy as np
         >>> detect = load_detector("centernet", classes="person", confidence=0.4)
         >>> len(detect(np.zeros((240, 320, 3), np.uint8)))
         0
@@ -150,4 +150,4 @@ class ClassFilter:
         found = checked_detections(self.detector(frame))
         if not len(found):
             return found
-        return found[np.isin(found.class_id, class_ids(self.classes, found.class_names))]
+        return choose_classes(found, class_ids(self.classes, found.class_names))

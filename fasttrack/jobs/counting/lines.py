@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fasttrack.io.step import Step
 from fasttrack.jobs.counting.events import Event, Point, as_points, event_at
+from fasttrack.jobs.counting.jolts import JoltFilter
 from fasttrack.jobs.counting.observations import (
     CLEARANCE,
     MEMORY_SECONDS,
@@ -16,6 +17,7 @@ from fasttrack.jobs.counting.observations import (
     anchor_shares,
     observe,
 )
+from fasttrack.jobs.counting.riders import Riders
 
 
 @dataclass(slots=True)
@@ -34,7 +36,8 @@ class LineCounter:
 
     As in supervision's `LineZone`, "in" is to the left as seen from `start` towards `end`: upwards,
     for a line drawn from left to right. After a crossing, an object counts again only once it has
-    been clear of the line, so a box that jitters on it counts once.
+    been clear of the line, so a box that jitters on it counts once. A person who rides a cycle is
+    not counted beside it, and a jolt of the camera, which `Step.camera` shows, is no crossing.
 
     Args:
         start: One end, as x, y in pixels.
@@ -79,6 +82,7 @@ class LineCounter:
         self.counts: dict[str, Counter[str]] = {"in": Counter(), "out": Counter()}
         self._anchor = anchor_shares(anchor)
         self._passages: RecentObjects[_Passage] = RecentObjects(memory)
+        self._jolts, self._riders = JoltFilter(self.points), Riders()
 
     @property
     def in_count(self) -> int:
@@ -97,27 +101,24 @@ class LineCounter:
             step: The next step. Its frame is not read.
 
         Returns:
-            The crossings that it shows.
+            The crossings that it shows. After a sudden move of the camera they come up to half a
+            second late.
 
         Raises:
             ValueError: Its detections have no `tracker_id`.
         """
-        (x, y), (dx, dy), events = self.points[0], self._unit, []
-        for seen in observe(step, self._anchor):
-            distance = (seen.x - x) * dy - (seen.y - y) * dx
-            passage = self._passages.get(seen) or _Passage(seen, distance, distance > 0)
-            self._passages.keep(seen, passage)
-            if crossing := self._advance(passage, seen, distance):
-                kind = "in" if passage.is_in else "out"
-                self.counts[kind][crossing.label] += 1
-                events.append(event_at(crossing, self.name, kind, self.directions[kind]))
-        self._passages.expire(step.time)
-        return events
+        return [event for ready in self._jolts.push(step) for event in self._count(ready)]
 
     def finish(self) -> list[Event]:
-        """Forget every object, at the end of a video. A line has no events left to give."""
+        """Forget every object, at the end of a video.
+
+        Returns:
+            The crossings that were still held back by a move of the camera.
+        """
+        events = [event for held in self._jolts.flush() for event in self._count(held)]
         self._passages.clear()
-        return []
+        self._riders = Riders()
+        return events
 
     def caption(self) -> tuple[str, ...]:
         """The words that are drawn beside the line."""
@@ -126,6 +127,22 @@ class LineCounter:
 
     def __repr__(self) -> str:
         return f"<LineCounter {self.name!r}: {self.in_count} in, {self.out_count} out>"
+
+    def _count(self, step: Step) -> list[Event]:
+        (x, y), (dx, dy), events = self.points[0], self._unit, []
+        riders = self._riders.update(step)
+        self._passages.advance(step.time)
+        for seen in observe(step, self._anchor):
+            distance = (seen.x - x) * dy - (seen.y - y) * dx
+            passage = self._passages.get(seen) or _Passage(seen, distance, distance > 0)
+            self._passages.keep(seen, passage)
+            crossing = self._advance(passage, seen, distance)
+            if crossing and seen.tracker_id not in riders:
+                kind = "in" if passage.is_in else "out"
+                self.counts[kind][crossing.label] += 1
+                events.append(event_at(crossing, self.name, kind, self.directions[kind]))
+        self._passages.expire(step.time)
+        return events
 
     def _advance(self, passage: _Passage, seen: Observation, distance: float) -> Observation | None:
         """Move an object on. If that completes a crossing, return where it crossed."""

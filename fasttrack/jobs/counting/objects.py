@@ -80,11 +80,12 @@ class ObjectLog:
         Raises:
             ValueError: Its detections have no `tracker_id`.
         """
+        gone = self._histories.advance(step.time)
         for seen in observe(step):
             history = self._histories.get(seen) or _History(seen)
             history.add(seen)
             self._histories.keep(seen, history)
-        return [history.summary() for history in self._histories.expire(step.time)]
+        return [history.summary() for history in gone + self._histories.expire(step.time)]
 
     def finish(self) -> list[ObjectSummary]:
         """End the video.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import OrderedDict
 from typing import Generic, NamedTuple, TypeVar
 
@@ -78,6 +79,19 @@ class RecentObjects(Generic[T]):
             raise ValueError(f"memory must be 0 or more seconds, got {memory}")
         self._memory = memory
         self._entries: OrderedDict[int, tuple[float, T]] = OrderedDict()
+        self._time: float | None = None
+        self._period = math.inf
+
+    def advance(self, now: float) -> list[T]:
+        """Start a frame. After a gap in time, `expire` before any object is matched.
+
+        A wait of about the usual length is no gap, however short `memory` is.
+        """
+        before, self._time = self._time, now
+        if before is None:
+            return []
+        is_gap, self._period = now - before > 2 * self._period, now - before
+        return self.expire(now) if is_gap else []
 
     def get(self, seen: Observation) -> T | None:
         """The state of the object, or None if it is new."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fasttrack.io.step import Step
 from fasttrack.jobs.counting.events import Event, as_points, event_at
+from fasttrack.jobs.counting.jolts import JoltFilter
 from fasttrack.jobs.counting.observations import (
     CLEARANCE,
     MEMORY_SECONDS,
@@ -20,6 +21,7 @@ from fasttrack.jobs.counting.observations import (
     anchor_shares,
     observe,
 )
+from fasttrack.jobs.counting.riders import Riders
 
 # A box cut off by the frame has its anchor on the frame's edge, where zones are drawn to, give or
 # take a pixel.
@@ -39,7 +41,8 @@ class ZoneCounter:
 
     A visit begins when an object's anchor is inside. It ends when the object is clear of the zone,
     has been gone for `memory` seconds, or the video ends. So a box that jitters on the edge, or
-    that is hidden for a while, makes one visit.
+    that is hidden for a while, makes one visit. A person who rides a cycle is not counted beside
+    it, and a jolt of the camera, which `Step.camera` shows, begins and ends no visit.
 
     Args:
         polygon: (N, 2) corners in pixels, in order round the zone.
@@ -83,6 +86,7 @@ class ZoneCounter:
         self._edges = [(*a, b[0] - a[0], b[1] - a[1]) for a, b in pairwise(self.points) if a != b]
         self._anchor = anchor_shares(anchor)
         self._visits: RecentObjects[_Visit | None] = RecentObjects(memory)
+        self._jolts, self._riders = JoltFilter(self.points), Riders()
         self._dwell_seconds, self._exit_count = 0.0, 0
 
     @property
@@ -97,14 +101,40 @@ class ZoneCounter:
             step: The next step. Its frame is not read.
 
         Returns:
-            The entries and exits that it shows.
+            The entries and exits that it shows. After a sudden move of the camera they come up to
+            half a second late.
 
         Raises:
             ValueError: Its detections have no `tracker_id`.
         """
-        events, self.current_count = [], 0
+        return [event for ready in self._jolts.push(step) for event in self._count(ready)]
+
+    def finish(self) -> list[Event]:
+        """End the visits that are still open, at the end of a video.
+
+        Returns:
+            Their exits, each at the last frame on which the object was inside. Before them come
+            any events that a move of the camera still held back.
+        """
+        events = [event for held in self._jolts.flush() for event in self._count(held)]
+        self.current_count, self._riders = 0, Riders()
+        return events + [self._exit(visit) for visit in self._visits.clear() if visit]
+
+    def caption(self) -> tuple[str, ...]:
+        """The words that are drawn beside the zone."""
+        words = f"{self.name}:", f"{self.current_count} inside,", f"{self.counts.total()} entered"
+        return (*words, f"(dwell {self.mean_dwell:.1f} s)") if self._exit_count else words
+
+    def __repr__(self) -> str:
+        return f"<ZoneCounter {self.name!r}: {self.counts.total()} entered>"
+
+    def _count(self, step: Step) -> list[Event]:
+        events = [self._exit(visit) for visit in self._visits.advance(step.time) if visit]
+        riders, self.current_count = self._riders.update(step), 0
         for seen in observe(step, self._anchor):
             visit, distance = self._visits.get(seen), self._distance(seen.x, seen.y)
+            if visit is None and seen.tracker_id in riders:
+                continue
             if distance <= EDGE_PIXELS:
                 if visit is None:
                     visit = _Visit(seen, seen)
@@ -119,23 +149,6 @@ class ZoneCounter:
             self._visits.keep(seen, visit)
             self.current_count += visit is not None
         return events + [self._exit(visit) for visit in self._visits.expire(step.time) if visit]
-
-    def finish(self) -> list[Event]:
-        """End the visits that are still open, at the end of a video.
-
-        Returns:
-            Their exits, each at the last frame on which the object was inside.
-        """
-        self.current_count = 0
-        return [self._exit(visit) for visit in self._visits.clear() if visit]
-
-    def caption(self) -> tuple[str, ...]:
-        """The words that are drawn beside the zone."""
-        words = f"{self.name}:", f"{self.current_count} inside,", f"{self.counts.total()} entered"
-        return (*words, f"(dwell {self.mean_dwell:.1f} s)") if self._exit_count else words
-
-    def __repr__(self) -> str:
-        return f"<ZoneCounter {self.name!r}: {self.counts.total()} entered>"
 
     def _exit(self, visit: _Visit) -> Event:
         dwell = visit.last.time - visit.first.time
