@@ -90,7 +90,7 @@ class Tiles:
 
     def __call__(self, frame):
         whole = np.array([0.0, 0, *frame.shape[1::-1]])
-        size = self.detector.input_size(*frame.shape[1::-1])
+        size = (self.detector.size,) * 2
         rows = np.vstack([self._detect(frame, each.xyxy) for each in tile(whole, 1.0, size)])
         rows = np.vstack([rows, self._detect(frame, whole)])
         return rows[np.argsort(-rows[:, 4]), :4]

@@ -16,6 +16,7 @@ from fasttrack.keyframes.crops.merging import (
     FOUND_CONFIDENCE,
     LEAD_CONFIDENCE,
     SAME_IOU,
+    SURE_CONFIDENCE,
     is_cut,
     is_inside,
 )
@@ -104,7 +105,11 @@ class UpdatingDetector:
     def _look(
         self, image: Array, part: Floats, size: Size, changed: Floats, before: Detections
     ) -> Detections | None:
-        """The boxes after a look at `part`, or None if a changed object reaches out of it."""
+        """The boxes after a look at `part`, or None if that leaves doubt.
+
+        It does if a changed object reaches out of the part, or if all that explains the change is a
+        weak box: without its surroundings, an object that is half in view is hard to tell.
+        """
         x1, y1, x2, y2 = part.astype(int)
         frame_size = image.shape[1], image.shape[0]
         found = self._detector(image[y1:y2, x1:x2], size)
@@ -113,6 +118,8 @@ class UpdatingDetector:
         is_new = _touch(found.xyxy, changed) | _matches(found, before[is_stale])
         is_partial = is_cut(found.xyxy, Window(part, (x2 - x1) / size[0]), frame_size)
         if (is_new & is_partial & (found.confidence >= FOUND_CONFIDENCE)).any():
+            return None
+        if 0 < found.confidence[is_new].max(initial=0) < SURE_CONFIDENCE:
             return None
         kept = before[~is_stale]
         found = found[is_new & ~is_partial & ~_matches(found, kept)]

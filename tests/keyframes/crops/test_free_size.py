@@ -22,14 +22,14 @@ class Blobs(NetworkDetector):
     def __init__(self, resize="top-left"):
         form, network = InputFormat("bgr", 255, resize=resize), load_detector("centernet").network
         super().__init__(network, ["blob"], input_format=form, trained_size=(416, 256))
-        self.areas = []
+        self.areas, self.score = [], 0.9
 
     def _candidates(self, picture):
         self.areas.append(picture[0, 0].size)
         blobs = ndimage.find_objects(ndimage.label(picture[0, 0] > 200)[0])
         xyxy = np.reshape([(x.start, y.start, x.stop, y.stop) for y, x in blobs], (-1, 4))
         xyxy = xyxy[xyxy[:, 2] - xyxy[:, 0] >= 4]
-        return Candidates(xyxy, np.full(len(xyxy), 0.9), np.zeros(len(xyxy), np.int64))
+        return Candidates(xyxy, np.full(len(xyxy), self.score), np.zeros(len(xyxy), np.int64))
 
 
 def draw(boxes, background=BACKGROUND):
@@ -85,6 +85,13 @@ def test_an_object_that_reaches_out_of_the_part_gets_the_whole_view():
     assert_finds(crops, [], frame)
     frame[200:240, 100:700], frame[200:240, 660:700] = 204, 255
     assert assert_finds(crops, [[100, 200, 700, 240]], frame) == 2
+
+
+def test_a_part_with_only_weak_boxes_gets_the_whole_view():
+    crops = CropDetector(detector := Blobs())
+    crops.detect(draw([]))
+    detector.score = 0.3
+    assert assert_finds(crops, [WALKER]) == 2
 
 
 def test_a_moved_camera_a_new_size_and_no_reuse_get_the_whole_view():
