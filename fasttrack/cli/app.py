@@ -18,6 +18,7 @@ from fasttrack.core.errors import USER_ERRORS
 COMMANDS = {
     "demo": "Run detect on a sample clip.",
     "detect": "Find, label and follow every object in videos.",
+    "link": "Give ids to saved detections.",
     "track": "Follow boxes that you give through a video.",
     "match": "Find a template in an image.",
     "evaluate": "Score a tracker or detector on a labelled dataset.",

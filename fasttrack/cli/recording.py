@@ -9,8 +9,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fasttrack.cli.jobs.options import JobOptions
 from fasttrack.cli.jobs.runner import JobRunner
 from fasttrack.cli.progress import progress_bar
@@ -25,10 +23,9 @@ _Self = TypeVar("_Self", bound="Recorder")
 
 
 class WatchedReader(VideoReader):
-    """A reader that adds up how long its caller waits for frames, and notes their shape."""
+    """A reader that adds up how long its caller waits for frames."""
 
     waited_seconds = 0.0
-    frame_shape: tuple[int, ...] = ()
 
     def between(self, start: int, stop: int | None) -> Frames:
         return self._watch(super().between(start, stop))
@@ -41,7 +38,6 @@ class WatchedReader(VideoReader):
             asked = perf_counter()
             for timed in frames:
                 self.waited_seconds += perf_counter() - asked
-                self.frame_shape = timed.frame.shape
                 yield timed
                 asked = perf_counter()
 
@@ -112,8 +108,7 @@ class Recorder:
         began = perf_counter()
         if self._is_first:
             self._is_first = False
-            if shape := np.shape(step.frame) if step.is_loaded else self._shape_seen():
-                self._jobs.check_fit(shape)
+            self._jobs.check_fit(step)
         for ready in self._jobs.push(step):
             self._put(ready)
             if self._window and not self._window.show(ready.plot()):
@@ -172,9 +167,6 @@ class Recorder:
         losses["reconnection"] = self._reader.reconnections
         parts = [rate, *findings, *(count(n, noun) for noun, n in losses.items() if n)]
         return "\n".join([f"{', '.join(parts)}; ms a frame: {times}", *self._jobs.describe()])
-
-    def _shape_seen(self) -> tuple[int, ...]:
-        return getattr(self._reader, "frame_shape", ())
 
     def _put(self, step: Step) -> None:
         self._writer.write(step)

@@ -7,10 +7,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from fasttrack.core.errors import USER_ERRORS
 from fasttrack.core.extras import require
@@ -22,6 +26,8 @@ Result = TypeVar("Result")
 # How long a worker whose parent has died gets to close its files.
 SHUTDOWN_TIMEOUT_S = 3.0
 CONNECT_TIMEOUT_S = 10.0
+# Enough items to keep every worker busy while a slow one is waited for.
+AHEAD_PER_WORKER = 3
 
 
 @dataclass(frozen=True)
@@ -47,16 +53,66 @@ def run_batch(
     on the Dask scheduler at that address. In both cases `function`, the items and the results
     must be picklable.
     """
+    check_workers(jobs, cluster)
+    items = list(items)
+    if cluster is not None:
+        return _as_they_finish(function, items, _cluster(cluster))
+    if min(jobs, len(items)) > 1:
+        return _as_they_finish(function, items, _processes(min(jobs, len(items))))
+    return (Outcome(item, *_attempt(function, item)) for item in items)
+
+
+def check_workers(jobs: int, cluster: str | None) -> None:
+    """Raise `ValueError` unless these say where work is to be done."""
     if jobs < 1:
         raise ValueError(f"jobs must be at least 1, got {jobs}")
     if cluster is not None and jobs > 1:
         raise ValueError("give jobs or a cluster, not both: a cluster has its own workers")
-    items = list(items)
-    if cluster is not None:
-        return _on_cluster(function, items, cluster)
-    if min(jobs, len(items)) > 1:
-        return _in_processes(function, items, min(jobs, len(items)))
-    return (Outcome(item, *_attempt(function, item)) for item in items)
+
+
+def in_order(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    jobs: int,
+    cluster: str | None = None,
+) -> Generator[Result, None, None]:
+    """Yield `function` of each item in their order, from workers as `run_batch` has them.
+
+    Only a few results for each worker are under way or waiting at any time.
+
+    Raises:
+        RuntimeError: An item raised, or killed its worker.
+    """
+    jobs = min(jobs, len(items))
+    with _cluster(cluster) if cluster else _processes(jobs) as workers:
+        waiting = iter(items)
+        pending: deque[Any] = deque()
+        while True:
+            room = max(AHEAD_PER_WORKER * workers.count() - len(pending), 0)
+            pending += [workers.submit(function, item) for item in islice(waiting, room)]
+            if not pending:
+                return
+            result, error = workers.result(pending.popleft())
+            if error is not None:
+                raise RuntimeError(error)
+            yield result
+
+
+class _Workers(NamedTuple):
+    submit: Callable[[Any, Any], Any]
+    result: Callable[[Any], tuple[Any, str | None]]
+    as_completed: Callable[[list[Any]], Iterable[Any]]
+    count: Callable[[], int]
+
+
+def _as_they_finish(
+    function: Callable[[Item], Result], items: list[Item], opened: AbstractContextManager[_Workers]
+) -> Generator[Outcome[Item, Result], None, None]:
+    with opened as workers:
+        pending = {workers.submit(function, item): item for item in items}
+        for future in workers.as_completed(list(pending)):
+            yield Outcome(pending.pop(future), *workers.result(future))
 
 
 def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | None, str | None]:
@@ -68,25 +124,26 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | N
         return None, f"{type(error).__name__}: {error}"
 
 
-def _in_processes(
-    function: Callable[[Item], Result], items: list[Item], jobs: int
-) -> Generator[Outcome[Item, Result], None, None]:
+@contextmanager
+def _processes(jobs: int) -> Iterator[_Workers]:
     """On Pebble's pool, in which a crash fails one item. In the standard one it fails all."""
     from pebble import ProcessExpired, ProcessPool
 
     context: Any = multiprocessing.get_context("spawn")  # Forking copies other threads' locks.
     threads = max(1, thread_count() // jobs)
     pool = ProcessPool(jobs, initializer=_start_worker, initargs=(threads,), context=context)
+
+    def submit(function: Any, item: Any) -> Future[Any]:
+        return pool.schedule(_attempt_in_worker, (function, item))
+
+    def result(future: Future[Any]) -> tuple[Any, str | None]:
+        try:
+            return future.result()
+        except ProcessExpired as death:
+            return None, f"its worker process died with exit code {death.exitcode}"
+
     try:
-        pending: dict[Future[Any], Item] = {
-            pool.schedule(_attempt_in_worker, (function, item)): item for item in items
-        }
-        for future in as_completed(list(pending)):
-            try:
-                result, error = future.result()
-            except ProcessExpired as death:
-                result, error = None, f"its worker process died with exit code {death.exitcode}"
-            yield Outcome(pending[future], result, error)
+        yield _Workers(submit, result, as_completed, lambda: jobs)
     finally:
         pool.stop()
         pool.join()
@@ -120,18 +177,24 @@ def _attempt_in_worker(
         signal.signal(signal.SIGTERM, idle_handler)
 
 
-def _on_cluster(
-    function: Callable[[Item], Result], items: list[Item], address: str
-) -> Generator[Outcome[Item, Result], None, None]:
+@contextmanager
+def _cluster(address: str) -> Iterator[_Workers]:
     distributed = require("distributed", "dask")
-    with distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False) as client:
-        pending = {client.submit(_attempt, function, item, pure=False): item for item in items}
-        for future in distributed.as_completed(pending, loop=client.loop):
-            try:
-                result, error = future.result()
-            except distributed.KilledWorker:  # Dask has already retried it on other workers.
-                result, error = None, "it killed every worker that tried it"
-            except Exception as fault:  # The task could not be loaded there, or was cancelled.
-                result, error = None, f"{type(fault).__name__}: {fault}"
-            yield Outcome(pending.pop(future), result, error)
+
+    def result(future: Any) -> tuple[Any, str | None]:
+        try:
+            return future.result()
+        except distributed.KilledWorker:  # Dask has already retried it on other workers.
+            return None, "it killed every worker that tried it"
+        except Exception as fault:  # The task could not be loaded there, or was cancelled.
+            return None, f"{type(fault).__name__}: {fault}"
+        finally:
             future.release()
+
+    with distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False) as client:
+        yield _Workers(
+            partial(client.submit, _attempt, pure=False),
+            result,
+            partial(distributed.as_completed, loop=client.loop),
+            lambda: max(sum(client.nthreads().values()), 1),
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttrack.core.fingerprint import fingerprint, size_and_time
 from fasttrack.core.settings import thread_count
 from fasttrack.io.folders import VIDEO_SUFFIXES
 from fasttrack.io.image_sequence import ImageSequence
@@ -209,11 +210,15 @@ class VideoReader:
         _check_range(segment.start, segment.stop)
         return Scan(segment.start, partial(self._frames.scan, segment))
 
-    def segments(self, seconds: float) -> list[Segment]:
+    def segments(
+        self, seconds: float, start: int | None = None, stop: int | None = None
+    ) -> list[Segment]:
         """The reader's range, cut on the file's keyframes into pieces that are scanned apart.
 
         Args:
             seconds: The least length of a piece.
+            start: With `stop`, another range than the reader's own.
+            stop: One past that range's last frame, or None for the end.
 
         Returns:
             Segments in order. The last frame of each is the first of the next. There is only one
@@ -224,9 +229,21 @@ class VideoReader:
         """
         if not seconds > 0:
             raise ValueError(f"a segment lasts a positive number of seconds, got {seconds}")
-        if not self.can_reread:
-            return [Segment(self.start, self.stop)]
-        return self._frames.segments(self.start, self.stop, seconds)
+        start, stop = (self.start, self.stop) if start is None else (start, stop)
+        if not self.can_reread or seconds == math.inf:
+            return [Segment(start, stop)]
+        return self._frames.segments(start, stop, seconds)
+
+    def opener(self) -> Callable[[], VideoReader]:
+        """A function that opens this file again. It can be pickled for another process."""
+        assert self.path is not None
+        return partial(VideoReader, self.path.absolute(), fps=self.fps if self.is_retimed else None)
+
+    def fingerprint(self) -> str:
+        """A digest that changes with the file, or with how its frames are timed."""
+        assert self.path is not None
+        files = [self.path / name for name in self.file_names or ()] or [self.path]
+        return fingerprint(list(map(size_and_time, files)), self.fps, self.is_retimed)
 
     def index_of(self, file_name: str) -> int:
         """Find an image among the frames.

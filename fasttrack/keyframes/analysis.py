@@ -23,9 +23,6 @@ from fasttrack.core.yuv import Canvas, Pixels, YuvPicture
 ASSUMED_FPS = 30.0
 # The usual time between frames averages over about ten of them.
 PERIOD_RATE = 0.1
-# A wait of more than the first number of periods means dropped frames. Past the second, objects
-# are not extrapolated further.
-LATE_PERIODS, MAX_PERIODS = 1.6, 8.0
 # Frames of a common video. Motion changes a picture little more over a longer gap.
 MAX_GAP = 4.0
 
@@ -43,7 +40,6 @@ class Frame:
         shape: The height and the width.
         time: Seconds on a clock that starts at the first frame's time, or 0, and always rises.
         seconds: The time since the frame before.
-        periods: That time in usual frames: 1, unless frames were dropped.
         shot: A new number after a cut, or an earlier one if its scene is back within a second.
         camera: The camera's motion, and any change of the frame's size. After an interruption,
             it is that since the last undisturbed frame of the same shot.
@@ -57,7 +53,6 @@ class Frame:
     shape: tuple[int, int]
     time: float
     seconds: float
-    periods: float = 1.0
     shot: int = 0
     camera: Camera = FIXED
     motion: Motion | None = None
@@ -101,12 +96,10 @@ class FrameAnalyzer:
         shape = picture.shape[0], picture.shape[1]
         stride = thumbnail_stride(*shape)
         gray, samples = _thumbnails(picture, stride)
-        clock, seconds, periods = self._advance(time)
+        clock, seconds = self._advance(time)
         gap = min(max(seconds * ASSUMED_FPS, 1.0), MAX_GAP)
         boundary = self._shots.update(samples, gray, clock, gap)
-        frame = Frame(
-            picture, shape, clock, seconds, periods, self._shots.shot, canvas=self._canvas
-        )
+        frame = Frame(picture, shape, clock, seconds, self._shots.shot, canvas=self._canvas)
         before, self._shape = self._shape, shape
         frame.is_cut, frame.is_disturbed = boundary.is_cut or not before, boundary.is_disturbed
         if before and before != shape and not frame.is_cut:
@@ -132,25 +125,24 @@ class FrameAnalyzer:
             frame.camera = (scale, scale, dx, dy)
             self._shots.follow((scale, dx / stride, dy / stride), gray)
 
-    def _advance(self, time: float | None) -> tuple[float, float, float]:
-        """The clock, and the seconds and usual frames since the last picture."""
-        seconds, periods = self._elapsed(time)
+    def _advance(self, time: float | None) -> tuple[float, float]:
+        """The clock, and the seconds since the last picture."""
+        seconds = self._elapsed(time)
         if self._clock is None:
             self._clock = time or 0.0
         else:
             self._clock = max(self._clock + seconds, math.nextafter(self._clock, math.inf))
-        return self._clock, seconds, periods
+        return self._clock, seconds
 
-    def _elapsed(self, time: float | None) -> tuple[float, float]:
-        """Seconds and usual frames since the last picture. A time that stands still is unknown."""
+    def _elapsed(self, time: float | None) -> float:
+        """Seconds since the last picture. A time that stands still is unknown."""
         before, self._time = self._time, time
         if time is None or before is None or time <= before:
-            return self._period or 1 / ASSUMED_FPS, 1.0
+            return self._period or 1 / ASSUMED_FPS
         seconds = time - before
         period = self._period or seconds
         self._period = period + PERIOD_RATE * (min(seconds, 2 * period) - period)
-        periods = seconds / period
-        return seconds, min(periods, MAX_PERIODS) if periods > LATE_PERIODS else 1.0
+        return seconds
 
     def state(self) -> dict[str, Any]:
         return self._shots.state() | {
@@ -175,14 +167,3 @@ def _thumbnails(picture: Pixels, stride: int) -> tuple[Floats32, Image]:
         return picture.planes.thumbnails(stride, SAMPLES)
     image = to_bgr8(picture)
     return flow.thumbnail(image, stride), image
-
-
-def compose(first: Camera, second: Camera) -> Camera:
-    """The motion of `first` and then `second`."""
-    x, y, dx, dy = second
-    return first[0] * x, first[1] * y, first[2] * x + dx, first[3] * y + dy
-
-
-def invert(camera: Camera) -> Camera:
-    x, y, dx, dy = camera
-    return 1 / x, 1 / y, -dx / x, -dy / y

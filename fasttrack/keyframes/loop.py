@@ -3,67 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Floats, Ints
+from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.detections import Detections
+from fasttrack.core.yuv import Pixels
 from fasttrack.io.prefetch import every_core_taken
-from fasttrack.keyframes.analysis import Frame, FrameAnalyzer
+from fasttrack.keyframes import following
+from fasttrack.keyframes.aggregators import Aggregator, Evidence, evidence
+from fasttrack.keyframes.analysis import FIXED, Frame, FrameAnalyzer
 from fasttrack.keyframes.crops import CropDetector
 from fasttrack.keyframes.crops.hints import Hints
-from fasttrack.keyframes.schedulers import PacedScheduler, Scheduler
-from fasttrack.keyframes.tracks.manager import Merge, TrackManager
-from fasttrack.keyframes.tracks.observing import trackable
-from fasttrack.keyframes.tracks.table import CLASS_ID, CONFIDENCE, DETECTED, SCORE, XYXY
+from fasttrack.keyframes.follower import Follower
+from fasttrack.keyframes.schedulers import PacedScheduler, Scheduler, Situation
+from fasttrack.linking.appearance import describe, in_frame
+from fasttrack.linking.model import Ids
+from fasttrack.linking.online import OnlineLinker
+from fasttrack.linking.table import as_columns, as_matrix, from_columns
 
 STAGES = ("detect", "track", "aggregate", "schedule", "cuts")
 # A shot has no boxes until its first keyframe, so that comes before any other that is due.
 FIRST_KEYFRAME_URGENCY = 4.0
+# An object gets a tracker and a descriptor from this share of the confidence that is reported,
+# for it may yet reach that. A missed one keeps its tracker while it has this quality.
+FOLLOWED_SHARE, FOLLOWED_QUALITY = 0.6, 0.1
 
 
 @dataclass
-class Totals:
+class Totals(Ids):
     """What adds up over all the videos of one `VideoDetector`."""
 
     stage_seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
     frame_count: int = 0
     keyframe_count: int = 0
     call_count: int = 0
-    next_id: int = 1
     class_names: Sequence[str] | None = None
 
     def spend(self, stage: str, since: float) -> float:
         """Charge the time from `since` to a stage, and return the present time."""
         now = perf_counter()
-        self.stage_seconds[stage] += now - since
+        self.stage_seconds[stage] = self.stage_seconds.get(stage, 0.0) + now - since
         return now
 
-    def new_ids(self, count: int) -> Ints:
-        self.next_id += count
-        return np.arange(self.next_id - count, self.next_id)
-
-    def detections(self, rows: Floats, ids: Array) -> Detections:
-        """Rows of an estimate as the user sees them."""
-        return Detections(
-            rows[:, XYXY],
-            rows[:, CONFIDENCE],
-            rows[:, CLASS_ID],
-            ids,
-            rows[:, SCORE],
-            rows[:, DETECTED],
-            class_names=self.class_names,
-        )
+    def take(self) -> Totals:
+        """What was spent and counted since the last call."""
+        taken = replace(self)
+        self.stage_seconds = dict.fromkeys(STAGES, 0.0)
+        self.frame_count = self.keyframe_count = self.call_count = 0
+        return taken
 
 
 class KeyframeLoop:
-    """The state of one video. For each picture a driver calls `analyze` and `follow`, on a keyframe
-    `detect` and `merge`, and then `estimate`.
+    """The state of one video. For each picture a driver calls `predict` and `track`, and on a
+    keyframe then `detect` and `merge`.
 
     Attributes:
+        beliefs: What the aggregator holds of each of the linker's tracks.
         urgency: At 1 or more, a keyframe is due.
         outside_seconds: Time that the caller spent on the last frame, for a paced schedule.
     """
@@ -71,51 +70,59 @@ class KeyframeLoop:
     def __init__(
         self,
         detector: CropDetector,
-        manager: TrackManager,
+        linker: OnlineLinker,
+        tracker: str,
         scheduler: Scheduler,
+        aggregator: Aggregator,
+        min_confidence: float,
         totals: Totals,
         region: Sequence[float] | None = None,
     ) -> None:
-        self.detector, self.manager, self.scheduler, self.totals = (
-            detector,
-            manager,
-            scheduler,
-            totals,
-        )
+        self.detector, self.linker, self.scheduler = detector, linker, scheduler
+        self.aggregator, self.min_confidence, self.totals = aggregator, min_confidence, totals
+        self.follower = Follower(tracker, aggregator.has_memory)
         self.analyzer = FrameAnalyzer(region)
+        self.beliefs: Array = np.empty(0, evidence.BELIEF)
         self.urgency, self.outside_seconds = 0.0, 0.0
         self.needs_keyframe = self.is_new_shot = True
-        self._charged = dict(totals.stage_seconds)
+        self._frame_seconds, self._charged = 1.0, dict(totals.stage_seconds)
 
-    def analyze(self, image: Array, time: float | None) -> Frame:
-        """Find what happened to the picture as a whole. A bad picture changes nothing."""
+    def predict(self, picture: Pixels, time: float | None, frames: int = 1) -> Frame:
+        """Go on by that many frames to this picture, and set `needs_keyframe`.
+
+        A bad picture changes nothing.
+        """
         self._charge_last_frame()
-        started = perf_counter()
-        frame = self.analyzer.analyze(image, time, self.manager.latest[:, XYXY])
-        self.totals.frame_count += 1
-        self.totals.spend("cuts", started)
-        return frame
-
-    def follow(self, frame: Frame) -> bool:
-        """Move the tracks to the frame, and tell whether it should be a keyframe."""
-        started = perf_counter()
-        if frame.is_cut:
-            self.manager.clear()
+        started, totals = perf_counter(), self.totals
+        frame = self.analyzer.analyze(picture, time, self.follower.xyxy)
+        totals.frame_count += frames
+        started = totals.spend("cuts", started)
+        camera = None if frame.camera == FIXED else as_matrix(frame.camera)
+        self.linker.advance(frame.time, frame.shot, frame.shape[::-1], camera)
+        if frame.is_cut or self.linker.scene.is_after_outage:
+            self.follower.clear()
             self.detector.start_shot()
             self.needs_keyframe = self.is_new_shot = True
-        self.manager.follow(frame)
-        started = self.totals.spend("track", started)
-        self.detector.observe(frame.motion, self.manager.latest[:, XYXY])
-        self.urgency = self.scheduler.urgency(self.manager, frame)
+        self.follower.predict(frame)
+        self._frame_seconds = frame.seconds / frames
+        started = totals.spend("track", started)
+        self.detector.observe(frame.motion, self.follower.xyxy)
+        self.urgency = self.scheduler.urgency(self._situation(frame, frames))
         if self.needs_keyframe:
             self.urgency = max(self.urgency, FIRST_KEYFRAME_URGENCY if self.is_new_shot else 1.0)
         self.needs_keyframe = self.urgency >= 1
-        self.totals.spend("schedule", started)
-        return self.needs_keyframe
+        totals.spend("schedule", started)
+        return frame
+
+    def track(self, frame: Frame, is_thorough: bool) -> None:
+        """Run the trackers: all of them if `is_thorough`, as detections are to be compared."""
+        started = perf_counter()
+        self.follower.track(frame, is_thorough)
+        self.totals.spend("track", started)
 
     def hints(self) -> Hints:
         """Where the detector should look closely on this frame."""
-        return self.detector.take_hints(self.manager.plain_estimate()[:, XYXY])
+        return self.detector.take_hints(self.follower.xyxy)
 
     def detect(self, image: Array, hints: Hints | None = None) -> Detections:
         """Run the detector. Given `hints`, this may be done on another thread."""
@@ -123,35 +130,57 @@ class KeyframeLoop:
         with every_core_taken():
             found, calls = self.detector.detect(image, hints or self.hints())
         self.totals.call_count += calls
+        self.totals.class_names = found.class_names
         self.totals.spend("detect", started)
-        return trackable(found, image.shape)
+        return in_frame(found, image.shape)
 
-    def merge(self, frame: Frame, found: Detections, *, reschedule: bool = True) -> Merge:
-        """Take in a detector's result. With `reschedule`, the next gap starts here."""
-        started = perf_counter()
-        merge = self.manager.merge(frame, found)
+    def merge(self, frame: Frame, found: Detections) -> tuple[Floats, Floats32, float]:
+        """Take in a detector's result.
+
+        Returns:
+            Each detection's confidence after aggregation; its descriptor; and the share of the
+            objects that the trackers had wrong.
+        """
+        started, linker, paths = perf_counter(), self.linker, self.follower.paths
+        least, points = FOLLOWED_SHARE * self.min_confidence, following.points(paths)
+        is_wanted = (found.confidence >= least) & (not frame.is_disturbed)
+        appearances = describe(frame.image, found.xyxy, is_wanted)
+        old_count = len(linker.tracks)
+        links = linker.link(found.xyxy, found.confidence, found.class_id, appearances, points)
+        tracks, arrived = linker.tracks, following.arrivals(paths, links.sources, old_count)
+        loss = following.tracking_loss(arrived, tracks, frame.time, self.min_confidence)
+        self.beliefs = evidence.update_beliefs(
+            self.beliefs, links.sources, tracks, arrived, frame.time
+        )
+        places, settled = linker.estimate(points)
+        rows = places["track"].astype(np.int64)
+        if len(rows):
+            self._aggregate(rows, settled, arrived)
         self.totals.keyframe_count += 1
-        started = self.totals.spend("track", started)
-        if reschedule:
-            self.reschedule(None if self.is_new_shot else merge.loss)
-            self.totals.spend("schedule", started)
-        return merge
+        started = self.totals.spend("aggregate", started)
 
-    def reschedule(self, loss: float | None) -> None:
-        self.scheduler.restart(self.manager, loss)
+        is_detected = places["is_detected"] > 0
+        is_followed = (settled[:, 4] >= FOLLOWED_QUALITY) & self.aggregator.has_memory
+        is_followed = np.where(is_detected, not frame.is_disturbed, is_followed)
+        is_followed &= tracks["peak"][rows] >= least
+        self.follower.restart(frame, arrived, tracks, rows[is_followed])
+        self.totals.spend("track", started)
+        return tracks["last"]["fused"][links.owners], appearances, loss
+
+    def reschedule(self, frame: Frame, loss: float | None) -> None:
+        """Begin the next gap, after a keyframe that revealed this loss."""
+        started = perf_counter()
+        self.scheduler.restart(self._situation(frame, 1), None if self.is_new_shot else loss)
         self.needs_keyframe = self.is_new_shot = False
         self.urgency = 0.0
-
-    def estimate(self) -> Floats:
-        started = perf_counter()
-        rows = self.manager.estimate()
-        self.totals.spend("aggregate", started)
-        return rows
+        self.totals.spend("schedule", started)
 
     def state(self) -> dict[str, Any]:
         return {
             "analyzer": self.analyzer.state(),
-            "manager": self.manager.state(),
+            "linker": self.linker.state(),
+            "follower": self.follower.state(),
+            "beliefs": as_columns(self.beliefs),
             "scheduler": {name: v for name, v in vars(self.scheduler).items() if np.isscalar(v)},
             "crops": self.detector.state(),
             "needs_keyframe": self.needs_keyframe,
@@ -160,11 +189,28 @@ class KeyframeLoop:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.analyzer.restore(state["analyzer"])
-        self.manager.restore(state["manager"])
+        self.linker.restore(state["linker"])
+        self.follower.restore(state["follower"])
+        self.beliefs = from_columns(state["beliefs"], evidence.BELIEF)
         if state["crops"] is not None:
             self.detector.restore(state["crops"])
         vars(self.scheduler).update(state["scheduler"])
         self.needs_keyframe, self.is_new_shot = state["needs_keyframe"], state["is_new_shot"]
+
+    def _situation(self, frame: Frame, frames: int) -> Situation:
+        follower = self.follower
+        return Situation(frame, frames, follower.xyxy, follower.paths, self._frame_seconds)
+
+    def _aggregate(self, rows: Array, settled: Floats, arrived: Array) -> None:
+        beliefs, tracks, now = self.beliefs, self.linker.tracks, self.linker.scene.moment
+        values = evidence.gather(beliefs, tracks, arrived, rows, settled, now, self._frame_seconds)
+        last = tracks["last"]
+        view = Evidence(
+            values, beliefs["classes"][rows], last["class_id"][rows], beliefs["memory"][rows]
+        )
+        fused = self.aggregator.fuse(view)
+        beliefs["memory"][rows], beliefs["class_id"][rows] = view.memory, fused[:, 5]
+        beliefs["shift"][rows], last["fused"][rows] = fused[:, :4] - view["box"], fused[:, 4]
 
     def _charge_last_frame(self) -> None:
         if isinstance(self.scheduler, PacedScheduler) and not self.is_new_shot:

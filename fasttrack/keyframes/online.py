@@ -8,10 +8,10 @@ import numpy as np
 
 from fasttrack.core.arrays import Array
 from fasttrack.core.detections import Detections
-from fasttrack.core.geometry import clip_xyxy
-from fasttrack.keyframes.analysis import Frame
+from fasttrack.keyframes import following
+from fasttrack.keyframes.analysis import FIXED, Camera, Frame
 from fasttrack.keyframes.loop import KeyframeLoop
-from fasttrack.keyframes.tracks.table import CONFIDENCE, XYXY
+from fasttrack.keyframes.results import ExtraColumns, as_objects
 
 
 class OnlineDriver:
@@ -19,11 +19,14 @@ class OnlineDriver:
 
     Attributes:
         is_keyframe: Whether a result of the detector was taken in on the last frame.
+        camera: The camera's motion into the last frame.
+        extras: The further columns of the tracks' last detections.
     """
 
-    def __init__(self, loop: KeyframeLoop, min_confidence: float) -> None:
-        self.loop, self.min_confidence = loop, min_confidence
-        self.is_keyframe = False
+    def __init__(self, loop: KeyframeLoop) -> None:
+        self.loop, self.is_keyframe = loop, False
+        self.camera: Camera = FIXED
+        self.extras = ExtraColumns()
 
     @property
     def is_waiting(self) -> bool:
@@ -32,29 +35,43 @@ class OnlineDriver:
 
     def update(self, image: Array, time: float | None, detect: bool | None = None) -> Detections:
         """The objects on the next frame. `detect` overrides the scheduler."""
-        frame = self.loop.analyze(image, time)
-        is_due = self.loop.follow(frame)
-        self.is_keyframe = False
-        self._take_keyframe(frame, is_due if detect is None else detect)
-        return self._report(frame)
+        frame = self.loop.predict(image, time)
+        is_due = self.loop.needs_keyframe if detect is None else detect
+        self.loop.track(frame, is_due)
+        self.is_keyframe, self.camera = False, frame.camera
+        self._take_keyframe(frame, is_due)
+        return self._report()
 
     def _take_keyframe(self, frame: Frame, is_due: bool) -> None:
         if is_due:
-            self.loop.merge(frame, self.loop.detect(frame.image))
-            self.is_keyframe = True
+            self.loop.reschedule(frame, self._merge(frame, self.loop.detect(frame.image)))
 
-    def _report(self, frame: Frame) -> Detections:
-        """The confident tracks in view. Each gets its id when it is first reported."""
-        rows, totals = self.loop.estimate().copy(), self.loop.totals
-        started = perf_counter()
-        rows[:, XYXY] = xyxy = clip_xyxy(rows[:, XYXY], frame.image.shape)
-        is_shown = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
-        is_shown &= rows[:, CONFIDENCE] >= self.min_confidence
-        ids = self.loop.manager.tracks.tracker_id[: len(rows)]
-        is_new = is_shown & (ids == 0)
-        ids[is_new] = totals.new_ids(int(is_new.sum()))
-        shown = np.flatnonzero(is_shown)
-        shown = shown[ids[shown].argsort()]
-        found = totals.detections(rows[shown], ids[shown])
+    def _merge(self, frame: Frame, found: Detections) -> float:
+        linker = self.loop.linker
+        self.extras.add(linker.scene.serial, found)
+        loss = self.loop.merge(frame, found)[2]
+        self.extras.keep(linker.tracks["last"]["serial"], linker.scene.serial)
+        self.is_keyframe = True
+        return loss
+
+    def _report(self) -> Detections:
+        loop, started = self.loop, perf_counter()
+        paths, totals = loop.follower.paths, loop.totals
+        places, settled = loop.linker.estimate(following.points(paths))
+        tracks = places["track"].astype(np.int64)
+        if loop.aggregator.has_memory:
+            settled[:, :4] += loop.beliefs["shift"][tracks]
+        else:
+            boxes = np.zeros((len(loop.linker.tracks), 4))
+            boxes[paths["track"].astype(np.int64)] = paths["point"]["box"]
+            settled[:, :4], settled[:, 4] = (
+                boxes[tracks],
+                places["confidence"] >= loop.min_confidence,
+            )
+        rows = loop.linker.report(places, settled, totals, loop.min_confidence)
+        rows["class_id"] = loop.beliefs["class_id"][rows["track"]]
+        [found] = as_objects(
+            rows, [slice(None)], loop.min_confidence, totals.class_names, self.extras
+        )
         totals.spend("aggregate", started)
         return found

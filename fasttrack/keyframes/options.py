@@ -7,6 +7,8 @@ import numbers
 from dataclasses import dataclass
 from typing import Any
 
+from fasttrack.linking.model import MEMORY_SECONDS, check_memory
+
 
 @dataclass
 class Options:
@@ -17,14 +19,15 @@ class Options:
     aggregator: Any
     interval: int | None
     confidence: float
-    offline: bool | None
-    realtime: bool
-    fps: float | None
-    effort: float
-    memory: float
-    size: int | None
-    region: tuple[float, ...] | None
-    crops: bool | None
+    offline: bool | None = None
+    realtime: bool = False
+    fps: float | None = None
+    effort: float = 1.0
+    memory: float = MEMORY_SECONDS
+    size: int | None = None
+    region: tuple[float, ...] | None = None
+    crops: bool | None = None
+    linker: Any = None
 
     def __post_init__(self) -> None:
         if self.interval is not None:
@@ -38,8 +41,7 @@ class Options:
         for name in ("fps", "effort"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise ValueError(f"{name} must be positive, got {value}")
-        if not 0 <= self.memory < math.inf:
-            raise ValueError(f"memory must be a number of seconds, at least 0, got {self.memory}")
+        check_memory(self.memory)
         if self.offline and self.realtime:
             raise ValueError(
                 "offline mode waits for keyframes and realtime mode never does; pick one"

@@ -10,9 +10,9 @@ from functools import partial
 from fasttrack.core.arrays import Array
 from fasttrack.core.detections import Detections
 from fasttrack.keyframes.analysis import Frame
+from fasttrack.keyframes.follower import create_group
 from fasttrack.keyframes.online import OnlineDriver
-from fasttrack.keyframes.tracks.manager import create_group
-from fasttrack.keyframes.tracks.observing import trackable
+from fasttrack.linking.appearance import in_frame
 
 # Past this many waiting frames every second one is dropped, which bounds memory and catching up.
 MAX_BACKLOG_FRAMES = 32
@@ -39,16 +39,16 @@ class RealtimeDriver(OnlineDriver):
             late, self._late = self._late, None
             found = late.finish(frame.image)
             if not self._is_stale:
-                had_tracks = len(loop.manager.tracks) > 0
-                loss = loop.merge(frame, found, reschedule=False).loss
-                self._loss, self.is_keyframe = loss if had_tracks else None, True
+                had_tracks = len(loop.linker.tracks) > 0
+                loss = self._merge(frame, found)
+                self._loss = loss if had_tracks else None
         if self._late is not None:
             self._late.pass_frame(frame.image)
         elif is_due:
             detect = partial(loop.detect, hints=loop.hints())
-            self._late = LateDetection(detect, loop.manager.tracker, frame.image)
+            self._late = LateDetection(detect, loop.follower.tracker, frame.image)
             self._is_stale = False
-            loop.reschedule(self._loss)
+            loop.reschedule(frame, self._loss)
 
 
 class LateDetection:
@@ -82,8 +82,8 @@ class LateDetection:
         for late in self._backlog[-1:]:
             self._trackers.update(late)
         table = self._trackers.update(frame)
-        moved = Detections(table[:, :4], found.confidence, found.class_id)
-        return trackable(moved[table[:, 5] > 0], frame.shape)
+        moved = Detections(table[:, :4], found.confidence, found.class_id, data=found.data)
+        return in_frame(moved[table[:, 5] > 0], frame.shape)
 
     def _work(self, detect: Callable[[Array], Detections], frame: Array) -> None:
         try:

@@ -8,8 +8,6 @@ from collections.abc import Generator, Iterable
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from fasttrack.core.arrays import FrameLike
 from fasttrack.keyframes.analysis import ASSUMED_FPS
 
@@ -37,11 +35,6 @@ def open_source(source: Source, start: int, stop: int | None) -> Iterable[Any]:
     return source
 
 
-def is_in_memory(items: Iterable[Any]) -> bool:
-    """Whether the frames all exist already, so that holding one costs nothing."""
-    return isinstance(items, list | tuple | np.ndarray)
-
-
 def timed_frames(items: Iterable[Any], start: int, stop: int | None, play: bool) -> TimedFrames:
     """``(index, time, frame)`` from a reader, from bare frames or from such triples.
 
@@ -67,5 +60,10 @@ def _in_range(items: Any, start: int, stop: int | None) -> Iterable[Any]:
         return islice(items, start, stop)
     if not start and stop is None:
         return items
-    first, stops = max(start, items.start), [s for s in (stop, items.stop) if s is not None]
-    return items.between(first, max(min(stops), first) if stops else None)
+    return items.between(*range_within(items, start, stop))
+
+
+def range_within(reader: Any, start: int, stop: int | None) -> tuple[int, int | None]:
+    """The part of a range of frames that is also in a reader's own."""
+    first, stops = max(start, reader.start), [s for s in (stop, reader.stop) if s is not None]
+    return first, max(min(stops), first) if stops else None

@@ -2,39 +2,44 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fasttrack.core.arrays import Array, FrameLike
+from fasttrack.core.arrays import FrameLike
 from fasttrack.core.detections import Detections
+from fasttrack.core.fingerprint import fingerprint
 from fasttrack.core.frames import as_frame
+from fasttrack.core.pool import check_workers
 from fasttrack.core.protocols import Detector
 from fasttrack.core.state import Versioned
-from fasttrack.detectors import DEFAULT_DETECTOR, checked_detections, load_detector, merge_classes
+from fasttrack.detectors import DEFAULT_DETECTOR, load_detector
 from fasttrack.detectors.loading import ClassFilter
+from fasttrack.io.rereader import Rereader
 from fasttrack.io.run import Run
 from fasttrack.io.step import Step
 from fasttrack.keyframes import sources
-from fasttrack.keyframes.aggregators import AGGREGATOR_NAMES, Aggregator, create_aggregator
-from fasttrack.keyframes.crops import CropDetector
+from fasttrack.keyframes.aggregators import AGGREGATOR_NAMES, Aggregator
 from fasttrack.keyframes.loop import KeyframeLoop, Totals
-from fasttrack.keyframes.offline.driver import OfflineDriver
+from fasttrack.keyframes.offline.checkpoints import Checkpoints
+from fasttrack.keyframes.offline.driver import OfflineDriver, streamed_steps
 from fasttrack.keyframes.offline.frame_store import FrameStore
+from fasttrack.keyframes.offline.segments import SEGMENT_SECONDS, Seams, SegmentedRun
 from fasttrack.keyframes.online import OnlineDriver
 from fasttrack.keyframes.options import Options
 from fasttrack.keyframes.realtime import RealtimeDriver
-from fasttrack.keyframes.schedulers import (
-    SCHEDULER_NAMES,
-    PacedScheduler,
-    Scheduler,
-    create_scheduler,
-)
-from fasttrack.keyframes.tracks.manager import TrackManager
-from fasttrack.keyframes.tracks.observing import checked_boxes
+from fasttrack.keyframes.recipe import Recipe
+from fasttrack.keyframes.schedulers import SCHEDULER_NAMES, Scheduler
+from fasttrack.linking.model import MEMORY_SECONDS
+
+if TYPE_CHECKING:
+    from fasttrack.io.video import VideoReader
 
 _Steps = Generator[Step, None, None]
 
@@ -61,6 +66,7 @@ class VideoDetector(Versioned):
         region: Watch only this xyxy part of the frame.
         crops: Also show the detector sharp crops of a frame much larger than its input. By
             default it does if the input's size is known.
+        linker: A track model from ``fasttrack train linker``.
 
     Raises:
         ValueError: An option is out of range, or a name is unknown.
@@ -77,7 +83,7 @@ class VideoDetector(Versioned):
         1
     """
 
-    STATE_VERSION = 2
+    STATE_VERSION = 3
 
     def __init__(
         self,
@@ -93,13 +99,14 @@ class VideoDetector(Versioned):
         realtime: bool = False,
         fps: float | None = None,
         effort: float = 1.0,
-        memory: float = 3.0,
+        memory: float = MEMORY_SECONDS,
         size: int | None = None,
         region: Sequence[float] | None = None,
         crops: bool | None = None,
+        linker: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self._options = Options(
+        options = Options(
             tracker=tracker,
             scheduler=_located(scheduler, SCHEDULER_NAMES),
             aggregator=_located(aggregator, AGGREGATOR_NAMES),
@@ -113,25 +120,35 @@ class VideoDetector(Versioned):
             size=size,
             region=None if region is None else tuple(region),
             crops=crops,
+            linker=_located(linker, ()),
         )
-        self._new_parts(self._options.aggregator)
-        # Last, so that a mistake above is reported before any download.
-        self.detector = load_detector(detector, classes=classes, size=size)
+        # A mistake in the options is reported before any download.
+        Recipe(replace(options, crops=False), lambda frame: Detections.empty())(Totals())
+        self._recipe = Recipe(options, load_detector(detector, classes=classes, size=size))
         self.reset()
+
+    @property
+    def detector(self) -> Detector:
+        """The detector; it may be replaced."""
+        return self._recipe.detector
+
+    @detector.setter
+    def detector(self, value: Detector) -> None:
+        self._recipe.detector = value
 
     @property
     def offline(self) -> bool | None:
         """The argument of that name; it may be changed between videos."""
-        return self._options.offline
+        return self._recipe.options.offline
 
     @offline.setter
     def offline(self, value: bool | None) -> None:
-        self._options.offline = value
+        self._recipe.options.offline = value
 
     @property
     def realtime(self) -> bool:
         """The argument of that name."""
-        return self._options.realtime
+        return self._recipe.options.realtime
 
     @property
     def stage_seconds(self) -> dict[str, float]:
@@ -167,7 +184,7 @@ class VideoDetector(Versioned):
         """Forget every object, and start ids, counts and times again."""
         with self._lock:
             self._totals = Totals()
-            self._driver = self._new_driver()
+            self._start_video()
 
     def update(
         self, frame: FrameLike, time: float | None = None, *, detect: bool | None = None
@@ -189,7 +206,16 @@ class VideoDetector(Versioned):
         with self._lock:
             return self._driver.update(image, time, detect)
 
-    def process(self, source: sources.Source, start: int = 0, stop: int | None = None) -> Run:
+    def process(
+        self,
+        source: sources.Source,
+        start: int = 0,
+        stop: int | None = None,
+        *,
+        jobs: int = 1,
+        cluster: str | None = None,
+        checkpoints: str | os.PathLike[str] | None = None,
+    ) -> Run:
         """Find the objects on every frame of a video. No id goes on from an earlier one.
 
         Args:
@@ -197,6 +223,11 @@ class VideoDetector(Versioned):
                 of ``(index, time, frame)``.
             start: The first frame to take.
             stop: The frame to stop before.
+            jobs: Offline, that many processes share the segments of a long file. The result is
+                the same. They import the main script, so guard it with ``__name__``.
+            cluster: The address of a Dask scheduler, whose workers share them instead.
+            checkpoints: A folder for a long file's finished segments. A run that was cut short
+                goes on from them, and one that ends removes them.
 
         Returns:
             A generator with a `Step` for each frame, in order. If reading fails part way, it
@@ -206,17 +237,20 @@ class VideoDetector(Versioned):
             FileNotFoundError: There is no such file.
             TypeError: The source is one frame, or no iterable.
         """
-        items = sources.open_source(source, start, stop)
-        options, is_live = self._options, getattr(items, "is_live", False)
+        check_workers(jobs, cluster)
+        items: Any = sources.open_source(source, start, stop)
+        options, is_live = self._recipe.options, getattr(items, "is_live", False)
         frames = sources.timed_frames(items, start, stop, options.realtime and not is_live)
         if getattr(items, "is_stills", False):
             return Run(_from(self._photographs(frames), items))
         suits_offline = hasattr(items, "is_live") and not (
             is_live or options.realtime or options.fps
         )
-        if suits_offline if options.offline is None else options.offline:
-            return Run(_from(self._offline(frames, items), items))
-        return Run(_from(self._online(frames, is_live), items))
+        if not (suits_offline if options.offline is None else options.offline):
+            return Run(_from(self._online(frames, is_live), items))
+        if getattr(items, "can_reread", False) and options.fps is None:
+            return Run(_from(self._file(items, start, stop, jobs, cluster, checkpoints), items))
+        return Run(_from(self._stream(frames, items), items))
 
     def _online(self, frames: sources.TimedFrames, is_live: bool) -> _Steps:
         driver = self._start_video()
@@ -224,38 +258,58 @@ class VideoDetector(Versioned):
             for index, time, frame in timed:
                 with self._lock:
                     found = driver.update(as_frame(frame), time)
-                yield Step(index, time, frame, found, driver.is_keyframe)
+                yield Step(index, time, frame, found, driver.is_keyframe, camera=driver.camera)
 
-    def _offline(self, frames: sources.TimedFrames, items: Iterable[Any]) -> _Steps:
+    def _stream(self, frames: sources.TimedFrames, items: Iterable[Any]) -> _Steps:
         loop = self._start_video().loop
-        driver = OfflineDriver(loop, FrameStore(items), self._options.confidence)
-        try:
-            with closing(self._timed(frames, loop, getattr(items, "is_live", False))) as timed:
-                for item in timed:
-                    with self._lock:
-                        steps = driver.push(*item)
-                    yield from steps
-            with self._lock:
-                driver.end()
-        except KeyboardInterrupt:
-            # It may have come at any point, so what was waiting may be past saving.
-            with suppress(IndexError, ValueError):
-                yield from driver.flush()
-            raise
-        except Exception:
-            yield from driver.flush()
-            raise
-        yield from driver.flush()
+        timed = self._timed(frames, loop, getattr(items, "is_live", False))
+        yield from self._in_turn(streamed_steps(loop, timed, FrameStore(items)))
+
+    def _file(
+        self,
+        reader: VideoReader,
+        start: int,
+        stop: int | None,
+        jobs: int,
+        cluster: str | None,
+        folder: str | os.PathLike[str] | None,
+    ) -> _Steps:
+        online, recipe, checkpoints = self._start_video(), self._recipe, None
+        seconds = SEGMENT_SECONDS if recipe.may_be_split else math.inf
+        with closing(reader):
+            segments = reader.segments(seconds, *sources.range_within(reader, start, stop))
+            if folder is not None and len(segments) > 1:
+                parts = [(segment.start, segment.stop) for segment in segments]
+                made_from = fingerprint(recipe.fingerprint(), reader.fingerprint(), parts)
+                checkpoints = Checkpoints(Path(folder), made_from)
+            run = SegmentedRun(recipe, reader, segments, jobs, cluster, checkpoints)
+            seams, pictures = Seams(self._totals), Rereader(reader)
+            driver = OfflineDriver(online.loop, seams.extras)
+            steps = driver.steps(run.tables(seams), lambda index: partial(pictures.read, index))
+            yield from self._in_turn(steps)
+        if checkpoints:
+            checkpoints.remove()
+        if run.last_loop:
+            driver.hand_back(run.last_loop)
+            online.loop.restore(run.last_loop.state())
+
+    def _in_turn(self, steps: _Steps) -> _Steps:
+        """The steps, each made while no other thread uses this object."""
+        with closing(steps):
+            while True:
+                with self._lock:
+                    step = next(steps, None)
+                if step is None:
+                    return
+                yield step
 
     def _photographs(self, frames: sources.TimedFrames) -> _Steps:
         """Unrelated pictures are each a shot of one frame."""
+        recipe = self._recipe.for_photographs()
         with closing(frames):
             for index, time, frame in frames:
                 with self._lock:
-                    loop = self._new_loop("none", bool(self._options.crops))
-                    found = OnlineDriver(loop, self._options.confidence).update(
-                        as_frame(frame), time
-                    )
+                    found = OnlineDriver(recipe(self._totals)).update(as_frame(frame), time)
                 yield Step(index, time, frame, found, True)
 
     def _timed(
@@ -263,7 +317,7 @@ class VideoDetector(Versioned):
     ) -> sources.TimedFrames:
         """The frames, while a paced loop is told how long reading and the caller take."""
         with closing(frames):
-            if self._options.fps is None:
+            if self._recipe.options.fps is None:
                 yield from frames
                 return
             since = perf_counter() - sum(self.stage_seconds.values())
@@ -276,33 +330,10 @@ class VideoDetector(Versioned):
 
     def _start_video(self) -> OnlineDriver:
         """Each video has a loop of its own, and `update` goes on with the latest."""
+        kind = RealtimeDriver if self._recipe.options.realtime else OnlineDriver
         with self._lock:
-            self._driver = self._new_driver()
+            self._driver = kind(self._recipe(self._totals))
             return self._driver
-
-    def _new_driver(self) -> OnlineDriver:
-        kind = RealtimeDriver if self._options.realtime else OnlineDriver
-        loop = self._new_loop(self._options.aggregator, self._options.crops)
-        return kind(loop, self._options.confidence)
-
-    def _new_loop(self, aggregator: Any, crops: bool | None) -> KeyframeLoop:
-        options = self._options
-        size = getattr(self.detector, "input_size", None) or options.size
-        detector = CropDetector(self._detect, size, options.region, crops)
-        return KeyframeLoop(detector, *self._new_parts(aggregator), self._totals, options.region)
-
-    def _new_parts(self, aggregator: Any) -> tuple[TrackManager, Scheduler]:
-        options = self._options
-        scheduler = create_scheduler(options.scheduler, options.interval, options.effort)
-        manager = TrackManager(
-            options.tracker, create_aggregator(aggregator), options.confidence, options.memory
-        )
-        return manager, scheduler if options.fps is None else PacedScheduler(options.fps)
-
-    def _detect(self, image: Array) -> Detections:
-        found = checked_detections(self.detector(image), self._totals.class_names)
-        self._totals.class_names = found.class_names
-        return merge_classes(checked_boxes(found))
 
     def _stored(self) -> dict[str, Any]:
         loop = self._driver.loop.state()
@@ -312,23 +343,25 @@ class VideoDetector(Versioned):
         if isinstance(detector, ClassFilter):
             classes, detector = detector.classes, detector.detector
         return {
-            "options": vars(self._options),
+            "options": vars(self._recipe.options),
             "detector": detector,
             "classes": classes,
             "totals": vars(self._totals),
             "loop": loop,
             "is_keyframe": self.is_keyframe,
+            "extras": self._driver.extras.rows,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._options, self._totals = Options(**state["options"]), Totals(**state["totals"])
         if isinstance(detector := state["detector"], dict):
-            self.detector = load_detector(**detector)
+            detector = load_detector(**detector)
         else:
-            self.detector = load_detector(detector, state["classes"])
-        self._driver = self._new_driver()
-        self._driver.loop.restore(state["loop"])
-        self._driver.is_keyframe = state["is_keyframe"]
+            detector = load_detector(detector, state["classes"])
+        self._recipe = Recipe(Options(**state["options"]), detector)
+        self._totals = Totals(**state["totals"])
+        driver = self._start_video()
+        driver.loop.restore(state["loop"])
+        driver.is_keyframe, driver.extras.rows = state["is_keyframe"], state["extras"]
 
 
 def _from(steps: _Steps, items: Any) -> _Steps:

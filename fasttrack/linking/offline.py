@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -67,6 +68,16 @@ class OfflineLinker:
         self._appearances: Floats32 = np.empty((0, 0), np.float32)
         self._path_times = np.empty(0)
 
+    @property
+    def serial(self) -> int:
+        """How many detections have been taken."""
+        return self._scene.serial
+
+    @property
+    def waiting_serial(self) -> int:
+        """The serial of the first detection whose frame is still waiting."""
+        return self.serial - len(self._seen)
+
     def add(self, table: ObservationTable) -> list[Block]:
         """Take the next frames, and return the blocks whose wait is over."""
         found, moments = table.detections, np.empty(len(table.frames), tracklets.MOMENT)
@@ -93,10 +104,10 @@ class OfflineLinker:
             blocks.append(self._release(*cut))
         return blocks
 
-    def flush(self) -> list[Block]:
-        """Return all frames that wait, with as much of their future as is known."""
-        count = len(self._frames)
-        return [self._release(count, count)] if count else []
+    def flush(self, share: float = 1.0) -> list[Block]:
+        """Return that share of the frames that wait, with as much of their future as is known."""
+        window = len(self._frames)
+        return [self._release(math.ceil(share * window), window)] if window else []
 
     def _next_cut(self) -> tuple[int, int] | None:
         """How many frames can leave, and how many are looked at for that."""

@@ -96,10 +96,16 @@ class OnlineLinker:
         tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, each)
         return Links(sources, owners)
 
-    def report(self, ids: Ids, min_confidence: float | None, paths: Array = NO_PATHS) -> Array:
-        """A `RESULT` row for each object that is likely to be on this frame, in order of id."""
+    def estimate(self, paths: Array = NO_PATHS) -> tuple[Array, Floats]:
+        """The places of the tracks that may be on this frame, and their cxcywh and quality."""
         places = smoother.present_places(self.tracks, self.scene.moment, paths)
-        settled, least = self.model.settle(places), thresholds(min_confidence)
+        return places, self.model.settle(places)
+
+    def report(
+        self, places: Array, settled: Floats, ids: Ids, min_confidence: float | None
+    ) -> Array:
+        """A `RESULT` row for each of those that is likely enough, in order of id."""
+        least = thresholds(min_confidence)
         return smoother.report(places, settled, self.tracks, self.tracks, ids, *least)
 
     def state(self) -> dict[str, Any]:

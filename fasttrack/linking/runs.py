@@ -83,14 +83,15 @@ def link_online(
         linker.advance(time := time + seconds, shot, size, camera)
         if rows is not None:
             linker.link(*(column[rows] for column in columns))
-        yield Block(position, table.frames[position : position + 1], linker.report(ids, None))
+        results = linker.report(*linker.estimate(), ids, None)
+        yield Block(position, table.frames[position : position + 1], results)
 
 
 def _steps(saved: SavedDetections, blocks: Iterator[Block]) -> Generator[Step, None, None]:
     for block in blocks:
         frames = block.frames[["index", "time", "is_keyframe"]].tolist()
-        for (index, time, is_keyframe), rows in zip(frames, block.by_frame(), strict=True):
-            found = as_detections(block.rows[rows], saved.class_names)
+        objects = as_detections(block.rows, block.by_frame(), saved.class_names)
+        for (index, time, is_keyframe), found in zip(frames, objects, strict=True):
             found.tracking_score = None
             yield Step(index, time, _no_picture, found, is_keyframe)
 

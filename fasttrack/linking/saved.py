@@ -16,12 +16,11 @@ from fasttrack.core.limits import MAX_DETECTIONS
 from fasttrack.io.box_files import Table, read_mot, read_rows, read_table
 from fasttrack.io.text_files import read_settings, whole_number
 from fasttrack.io.timed_frame import DEFAULT_FPS
+from fasttrack.linking.checks import are_cameras
 from fasttrack.linking.table import DETECTION, FRAME, PATH, STILL_CAMERA, ObservationTable
 
 # Four days at 30 frames a second. Each frame takes time, with or without boxes.
 MAX_FRAMES = 10_000_000
-# A camera's zoom from one frame to the next is within this factor.
-MAX_ZOOM = 4.0
 # Class names are a list, indexed by id.
 MAX_NAMED_CLASSES = 1_000_000
 
@@ -96,8 +95,7 @@ def _read_cameras(path: Path, count: int) -> Floats:
         raise ValueError(
             f"{path} needs a row of six numbers for each of {count} frames, has {rows.shape}"
         )
-    zoom = np.sqrt(np.abs(rows[:, 0] * rows[:, 4] - rows[:, 1] * rows[:, 3]))
-    is_sound = np.isfinite(rows).all(axis=1) & (zoom > 1 / MAX_ZOOM) & (zoom < MAX_ZOOM)
+    is_sound = are_cameras(rows)
     if not is_sound[1:].all():
         read_table(path).require([True, *is_sound[1:]], "this is no camera's motion")
     # The files count pixels from 1, which moves a box by far less than a pixel.

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Floats32
+from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.detections import Detections
 from fasttrack.linking.tracklets import PATH_POINT
 
@@ -79,10 +79,20 @@ class ObservationTable(NamedTuple):
             yield seconds, shot, size if size[0] else None, camera, rows
 
 
-def as_detections(rows: Array, class_names: Sequence[str] | None) -> Detections:
-    """One frame's `RESULT` rows as the user sees them."""
-    names = ("xyxy", "confidence", "class_id", "tracker_id", "score", "is_detected")
-    return Detections(*(rows[name].copy() for name in names), class_names=class_names)
+def as_matrix(camera: Sequence[float]) -> Floats:
+    """A camera's (x scale, y scale, dx, dy) as the six numbers of a 2x3 matrix."""
+    return np.array([camera[0], 0.0, camera[2], 0.0, camera[1], camera[3]])
+
+
+def as_detections(
+    rows: Array, frames: Iterable[slice], class_names: Sequence[str] | None
+) -> list[Detections]:
+    """The `RESULT` rows of each of some frames, as the user sees them."""
+    columns = [
+        rows[name].copy() for name in ("xyxy", "confidence", "class_id", "tracker_id", "score")
+    ]
+    columns.append(rows["is_detected"] > 0)
+    return [Detections(*[c[part] for c in columns], class_names=class_names) for part in frames]  # type: ignore[misc]
 
 
 def as_columns(table: Array, prefix: str = "") -> dict[str, Array]:

@@ -88,6 +88,17 @@ cdef inline Filter* filters(Tracklet* tracklet) noexcept nogil:
     return <Filter*>tracklet.filters
 
 
+cdef inline void vote(double* classes, double* votes, double class_id, double weight) noexcept nogil:
+    """Count a vote, for the leading class and its strongest recent rival."""
+    if class_id == classes[0]:
+        votes[0] += weight
+        return
+    votes[1] = votes[1] * (class_id == classes[1]) + weight
+    classes[1] = class_id
+    if votes[1] > votes[0]:
+        classes[0], classes[1], votes[0], votes[1] = classes[1], classes[0], votes[1], votes[0]
+
+
 cdef inline void box_of(const double* value, double* box) noexcept nogil:
     box[0], box[1], box[2], box[3] = value[0], value[1], exp(value[2]), exp(value[3])
 

@@ -118,20 +118,9 @@ cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil:
     )
     tracklet.peak = max(tracklet.peak, seen.confidence)
     tracklet.hidden = tracklet.displaced = 0
-    vote(tracklet, seen)
+    vote(tracklet.classes, tracklet.votes, seen.class_id, seen.level)
     note_rest(tracklet, seen.box, seconds)
     tracklet.last = seen[0]
-
-
-cdef void vote(Tracklet* tracklet, Observation* seen) noexcept nogil:
-    if seen.class_id == tracklet.classes[0]:
-        tracklet.votes[0] += seen.level
-        return
-    tracklet.votes[1] = tracklet.votes[1] * (seen.class_id == tracklet.classes[1]) + seen.level
-    tracklet.classes[1] = seen.class_id
-    if tracklet.votes[1] > tracklet.votes[0]:
-        tracklet.classes[0], tracklet.classes[1] = tracklet.classes[1], tracklet.classes[0]
-        tracklet.votes[0], tracklet.votes[1] = tracklet.votes[1], tracklet.votes[0]
 
 
 cdef void note_rest(Tracklet* tracklet, const double* box, double seconds) noexcept nogil:

@@ -24,22 +24,25 @@ def detect_batch(
     tasks: Sequence[Task],
     overwrite: bool,
     show: bool,
-    jobs: int,
+    jobs: int | None,
     cluster: str | None,
 ) -> None:
     """Do the tasks that are unfinished. One that fails is reported, and the rest go on."""
-    if show and (jobs > 1 or cluster):
+    if show and ((jobs or 1) > 1 or cluster):
         raise ValueError("--show cannot be combined with --jobs or --cluster")
     todo = unfinished(tasks, overwrite, _what_matters(settings), settings.detecting.models.values())
     skipped, failed = len(tasks) - len(todo), 0
     if cluster:
         settings, todo = _for_another_folder(settings, todo)
-    in_workers = bool(cluster) or min(jobs, len(todo)) > 1
-    work = partial(
-        detect_video, settings=settings, overwrite=overwrite, show=show, bar=not in_workers
-    )
+    work = partial(detect_video, settings=settings, overwrite=overwrite, show=show)
+    if len(todo) == 1 and settings.may_split(todo[0].source):
+        work, jobs, cluster = partial(work, jobs=jobs, cluster=cluster), 1, None
+    elif (jobs or 1) > 1 or cluster:
+        work = partial(work, jobs=1)  # A worker has no workers of its own.
+    in_workers = bool(cluster) or min(jobs or 1, len(todo)) > 1
+    work = partial(work, bar=not in_workers)
     with (
-        closing(run_batch(work, todo, jobs=jobs, cluster=cluster)) as outcomes,
+        closing(run_batch(work, todo, jobs=jobs or 1, cluster=cluster)) as outcomes,
         progress_bar("videos", len(todo), enabled=in_workers) as advance,
     ):
         for outcome in outcomes:

@@ -15,6 +15,7 @@ from fasttrack.cli.detect.video import detect_video, idle_detectors, unwrap
 from fasttrack.cli.jobs.options import JobOptions
 from fasttrack.cli.videos import NAME, as_patterns, plan
 from fasttrack.cli.watch import are_live
+from fasttrack.core.pool import check_workers
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 
 
@@ -32,14 +33,24 @@ def detect(
     source_fps: options.SourceFps = None,
     every: options.Every = 1,
     show: options.Show = False,
-    jobs: options.Jobs = 1,
+    jobs: Annotated[
+        int | None,
+        Option(
+            "--jobs",
+            "-j",
+            min=1,
+            help="Work on this many videos, or parts of one long file, at once.",
+            show_default="1 video; every core for one long file",
+        ),
+    ] = None,
     cluster: options.Cluster = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find, label and follow every object in videos, and count or blur them.
 
     For several videos, give -o a folder or a path with {name} in it. Running the same command
-    again then skips the videos that are finished. Several cameras are watched at once.
+    again then skips the videos that are finished. A long file that was cut short
+    goes on where it was. Several cameras are watched at once.
     """
     settings = Settings(detecting, job_options, start, stop, source_fps, every)
     settings.detector_arguments()  # Reports a mistyped value before any video is opened.
@@ -47,16 +58,18 @@ def detect(
     job_options.check(patterns, show)
     patterns += map(str, job_options.tables)
     tasks = plan(videos, patterns)
+    check_workers(jobs or 1, cluster)
+    is_remote = cluster is not None and not settings.may_split(tasks[0].source)
     try:
         if len(tasks) > 1 and are_live([task.source for task in tasks]):
-            if show or jobs > 1 or cluster:
+            if show or (jobs or 1) > 1 or cluster:
                 raise ValueError("several cameras cannot have --show, --jobs or --cluster")
             detect_cameras(settings, tasks, overwrite)
-        elif len(tasks) > 1 or cluster or any(NAME in pattern for pattern in patterns):
+        elif len(tasks) > 1 or is_remote or any(NAME in pattern for pattern in patterns):
             detect_batch(settings, tasks, overwrite, show, jobs, cluster)
         else:
             check_outputs(patterns, [tasks[0].source], overwrite, suffixes=RESULT_SUFFIXES)
-            print(unwrap(detect_video(tasks[0], settings, overwrite, show)))
+            print(unwrap(detect_video(tasks[0], settings, overwrite, show, True, jobs, cluster)))
     finally:
         idle_detectors.cache_clear()
     if not (patterns or show or job_options.line or job_options.zone):

@@ -11,6 +11,7 @@ from typer import Option
 from fasttrack.cli.jobs.options import JobOptions
 from fasttrack.cli.options import numbers
 from fasttrack.detectors import DETECTOR_NAMES
+from fasttrack.io.sources import local_path
 from fasttrack.jobs import blurring
 from fasttrack.keyframes.aggregators import AGGREGATOR_NAMES
 from fasttrack.keyframes.schedulers import SCHEDULER_NAMES
@@ -95,11 +96,13 @@ class DetectorOptions:
     aggregator: Annotated[str, _how(f"{', '.join(AGGREGATOR_NAMES)}, or a file you trained.")] = (
         DEFAULTS["aggregator"]
     )
+    linker: Annotated[str | None, _how("A track model that you trained.", metavar="PATH")] = None
 
     @property
     def models(self) -> dict[str, str]:
         """The options that may name a file."""
-        return {name: getattr(self, name) for name in ("detector", "scheduler", "aggregator")}
+        names = ("detector", "scheduler", "aggregator", "linker")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,12 @@ class Settings:
         if self.jobs.blur:
             given.setdefault("confidence", blurring.CONFIDENCE)
         return given
+
+    def may_split(self, source: str) -> bool:
+        """Whether a source is a file that several workers can share."""
+        detecting, path = self.detecting, local_path(source)
+        is_offline = detecting.offline is not False and not (detecting.realtime or detecting.fps)
+        return is_offline and path is not None and path.is_file()
 
     @property
     def counted_confidence(self) -> float:

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from fasttrack.cli.detect.settings import Settings
@@ -14,10 +15,14 @@ from fasttrack.cli.recording import Recorder, WatchedReader, count
 from fasttrack.cli.videos import Task
 from fasttrack.core.detections import describe_classes
 from fasttrack.core.errors import USER_ERRORS
+from fasttrack.core.settings import thread_count
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
 from fasttrack.jobs.counting.observations import MEMORY_SECONDS
 from fasttrack.keyframes.video_detector import VideoDetector
+
+# A worker process takes about a second to start, which this much video repays.
+SECONDS_PER_WORKER = 45
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,15 @@ class DetectRecorder(Recorder):
 
 
 def detect_video(
-    task: Task, settings: Settings, overwrite: bool, show: bool = False, bar: bool = True
+    task: Task,
+    settings: Settings,
+    overwrite: bool,
+    show: bool = False,
+    bar: bool = True,
+    jobs: int | None = None,
+    cluster: str | None = None,
 ) -> str | SetupFault:
-    """Write one video's outputs and return its closing line."""
+    """Write one video's outputs and return its closing line. Its workers share its segments."""
     reader = WatchedReader(task.source, settings.start, settings.stop, fps=settings.source_fps)
     with closing(reader):
         arguments = settings.detector_arguments()
@@ -79,10 +90,24 @@ def detect_video(
         try:
             video.reset()
             recorder = DetectRecorder(task, settings, reader, video, overwrite, show)
-            recorder.record(video.process(reader), reader.frame_count, bar)
+            jobs = jobs or (1 if cluster else _default_jobs(reader))
+            steps = video.process(
+                reader, jobs=jobs, cluster=cluster, checkpoints=_checkpoints(task)
+            )
+            recorder.record(steps, reader.frame_count, bar)
             return recorder.describe()
         finally:
             idle.append(video)
+
+
+def _default_jobs(reader: VideoReader) -> int:
+    seconds = (reader.frame_count or 0) / reader.fps
+    return max(min(int(seconds / SECONDS_PER_WORKER), thread_count()), 1)
+
+
+def _checkpoints(task: Task) -> Path | None:
+    """A hidden folder beside the first output."""
+    return next((path.with_name(f".{path.name}.segments") for path in task.outputs), None)
 
 
 def unwrap(result: str | SetupFault | None) -> str | None:

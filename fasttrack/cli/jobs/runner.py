@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -68,16 +68,18 @@ class JobRunner:
             if path is not None
         }
 
-    def check_fit(self, frame_shape: Sequence[int]) -> None:
-        """Raise if a line, a zone or the crop was meant for a larger frame."""
-        height, width = frame_shape[:2]
+    def check_fit(self, step: Step) -> None:
+        """Raise if a line, a zone or the crop was meant for a larger frame than this step's."""
+        crops = [job for job in self._lookaheads if isinstance(job, Follow)]
+        if not (self._counters or crops):
+            return
+        height, width = np.shape(step.frame)[:2]
         for counter in self._counters:
             low, high = np.min(counter.points, axis=0), np.max(counter.points, axis=0)
             if (high < 0).any() or (low > (width, height)).any():
                 raise ValueError(f"{counter.name} lies outside the {width}x{height} frame")
-        for job in self._lookaheads:
-            if isinstance(job, Follow):
-                job.check_fit(frame_shape)
+        for job in crops:
+            job.check_fit((height, width))
 
     def push(self, step: Step) -> Iterator[Step]:
         """Take in the next step, and give those that are ready to be written."""

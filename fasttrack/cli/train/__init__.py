@@ -6,6 +6,7 @@ COMMANDS = {
     "descriptor": "Train the descriptor that tells individuals apart.",
     "detector": "Train a CenterNet detector on your own boxes.",
     "labels": "Model-label pictures to train a detector on.",
+    "linker": "Fit the track model that gives ids and smooths boxes.",
     "matcher": "Train the template-matching agent.",
     "scheduler": "Train the policy that chooses keyframes.",
     "siamfc": "Train the SiamFC tracker.",

@@ -1,4 +1,4 @@
-"""The options that `train aggregator` and `train scheduler` share."""
+"""The options that `train aggregator`, `train linker` and `train scheduler` share."""
 
 from __future__ import annotations
 
@@ -12,23 +12,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fasttrack.cli.train import options
-from fasttrack.detectors import DEFAULT_DETECTOR
 
 if TYPE_CHECKING:
-    from fasttrack.training.keyframes.replay import ReplaySampler
+    from fasttrack.evaluation.detection.footage import Footage
     from fasttrack.training.loop import TrainingRun
 
 DEFAULT_STUDENT = "yolox-nano"
 
 Clips = Annotated[
     list[Path],
-    Argument(help="Datasets or videos. Those without a label for every object are model-labelled."),
+    Argument(help="Datasets or videos."),
 ]
 Detectors = Annotated[
     list[str] | None,
     Option("--detector", help="A name or a model file; repeat for several. Default: yolox-nano."),
 ]
-Teacher = Annotated[str, Option(help="The detector that labels unlabelled clips.")]
 Excerpts = Annotated[int, Option(min=1, help="How many excerpts to play and learn from.")]
 Steps = Annotated[int, Option(help="Step budget.")]
 Minutes = Annotated[float | None, Option(help="Stop optimising after this long.")]
@@ -39,10 +37,9 @@ Cache = Annotated[
 
 @dataclass(frozen=True)
 class FootageOptions:
-    """What both commands take, with the same defaults."""
+    """What these commands take, with the same defaults."""
 
     detector: Detectors = None
-    teacher: Teacher = DEFAULT_DETECTOR
     minutes: Minutes = None
     cache: Cache = None
     checkpoint: options.Checkpoint = None
@@ -64,14 +61,17 @@ class FootageOptions:
             checkpoint=self.checkpoint,
         )
 
-    @contextmanager
-    def open_sampler(self, clips: list[Path]) -> Iterator[ReplaySampler]:
-        """A sampler on the cache, or on a temporary folder if none is given."""
-        from fasttrack.training.keyframes.replay import ReplaySampler
+    @property
+    def detectors(self) -> list[str]:
+        return self.detector or [DEFAULT_STUDENT]
 
-        detectors = self.detector or [DEFAULT_STUDENT]
+    @contextmanager
+    def open_footage(self, clips: list[Path]) -> Iterator[list[Footage]]:
+        """The clips' frames in the cache, or in a temporary folder if none is given."""
+        from fasttrack.evaluation.detection.footage import load_footage
+
         with tempfile.TemporaryDirectory(prefix="fasttrack-") as scratch:
-            yield ReplaySampler(clips, detectors, self.teacher, self.cache or Path(scratch))
+            yield load_footage(clips, self.cache or Path(scratch), split="train")
 
 
 DEFAULTS = FootageOptions()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Annotated
 
 from typer import Option
@@ -19,16 +20,23 @@ def scheduler(
     output: options.Output,
     tracker: str = "kcf",
     aggregator: Annotated[str, Option(help="The one that the policy will run with.")] = "lstm",
-    excerpts: footage_options.Excerpts = 700,
+    teacher: Annotated[
+        str | None, Option(help="The detector of the run on every frame.", show_default="the same")
+    ] = None,
+    excerpts: footage_options.Excerpts = 1500,
     steps: footage_options.Steps = 1000,
     common: footage_options.FootageOptions = footage_options.DEFAULTS,
 ) -> None:
-    """Train the keyframe policy: imitate hindsight, then improve by policy gradient."""
+    """Train the keyframe policy to stay near a run on every frame. It needs no labels."""
     with claim_outputs([output], clips, common.overwrite, suffixes=[".onnx"]):
+        from fasttrack.evaluation.detection.footage import reference_clip
+        from fasttrack.training.keyframes.replay import ReplaySampler
         from fasttrack.training.keyframes.scheduler import record_excerpts, train_scheduler
 
         run = common.run(steps, LEARNING_RATE, WEIGHT_DECAY)
-        with common.open_sampler(clips) as sampler:
+        with common.open_footage(clips) as footage:
+            pairs = itertools.product(footage, common.detectors)
+            sampler = ReplaySampler([reference_clip(*pair, teacher) for pair in pairs])
             episodes = record_excerpts(
                 sampler, excerpts, common.seed, tracker=tracker, aggregator=aggregator
             )

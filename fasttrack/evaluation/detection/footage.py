@@ -6,6 +6,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from fasttrack import __version__
-from fasttrack.core.arrays import Array, Image
+from fasttrack.core.arrays import Array, Floats, Image
+from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.files import atomic_path
 from fasttrack.core.geometry import rescale_xyxy
@@ -22,13 +24,17 @@ from fasttrack.core.protocols import Detector
 from fasttrack.core.resample import crop
 from fasttrack.detectors import load_detector
 from fasttrack.detectors.base import DEFAULT_CONFIDENCE
-from fasttrack.evaluation.datasets import MultiClip, load_dataset
+from fasttrack.evaluation.datasets import Clip, MultiClip, load_dataset
 from fasttrack.evaluation.detection.classes import with_classes
 from fasttrack.evaluation.detection.tables import BoxTable
+from fasttrack.evaluation.metrics.detection import MATCH_IOU
 from fasttrack.io.images import is_image
 from fasttrack.io.step import Step
-from fasttrack.io.video import read_frames
+from fasttrack.io.video import VideoReader, read_frames
 from fasttrack.keyframes.analysis import ASSUMED_FPS
+from fasttrack.keyframes.loop import KeyframeLoop, Totals
+from fasttrack.keyframes.options import Options
+from fasttrack.keyframes.recipe import Recipe
 from fasttrack.keyframes.video_detector import VideoDetector
 
 # Part of each cached file's name.
@@ -42,6 +48,8 @@ TEACHER_INTERVAL = 5
 # The teacher's objects are true above the second confidence, and ignored between the two.
 # The first is low, because an object that the teacher misses is taught as a false one.
 TEACHER_DOUBT = (0.049, 0.4)
+# A detector knows a clip's one target if it finds it this surely on this share of the frames.
+DETECTED_CONFIDENCE, DETECTED_SHARE = 0.3, 0.6
 
 
 class Footage:
@@ -50,12 +58,14 @@ class Footage:
     Attributes:
         frames: (T, H, W, 3), mapped from the cache.
         clip: The labels, at the size of the original frames.
+        target: (T, 4) the xyxy of the one object that is labelled, in a clip that has only that.
     """
 
     def __init__(
         self, name: str, source: Path, frames: Iterable[Image], cache: Path, clip: MultiClip | None
     ) -> None:
-        self.name, self.clip = name, clip
+        self.name, self.clip, self._source = name, clip, source
+        self.target: Floats | None = None
         extent = None if clip is None else (clip.first_frame, len(clip))
         self.folder = cache / f"{Path(name).name}-{_fingerprint(source, extent)}"
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -67,6 +77,14 @@ class Footage:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @cached_property
+    def fps(self) -> float:
+        """The rate that a video states, or the usual one."""
+        if not self._source.is_file():
+            return ASSUMED_FPS
+        with closing(VideoReader(self._source)) as reader:
+            return reader.fps
 
 
 class CachedDetector:
@@ -163,6 +181,10 @@ class ReplayClip:
         )
         self.detector.save()
 
+    def loop(self, frames: Sequence[tuple[int, float, Image]], options: Options) -> KeyframeLoop:
+        """A loop for these of its `timed_frames`, for callers that look inside."""
+        return Recipe(options, self.replay(frames))(Totals())
+
     def timed_frames(self) -> list[tuple[int, float, Image]]:
         """The pictures as ``(index, time, frame)``."""
         return [(i, i / self.fps, frame) for i, frame in enumerate(self.frames())]
@@ -187,6 +209,9 @@ def load_footage(
             labelled = clip if isinstance(clip, MultiClip) and clip.is_labelled else None
             pictures = clip.frames(0, None if labelled else MAX_UNLABELLED_FRAMES)
             footage.append(Footage(clip.name, clip.source, pictures, cache, labelled))
+            if isinstance(clip, Clip):
+                shapes = footage[-1].original_shape, footage[-1].frames.shape[1:]
+                footage[-1].target = rescale_xyxy(clip.xyxy[: len(footage[-1])], *shapes)
     return footage
 
 
@@ -211,7 +236,39 @@ def whole_clip(footage: Footage, detector: str, teacher: str | None = None) -> R
         raise ValueError(f"{footage.name} does not label every object, so it needs a teacher")
     else:
         truth, names = _model_labels(footage, teacher)
-    return ReplayClip(cached, truth.to_frames(len(footage)), names, range(len(footage)))
+    fps = (footage.clip and footage.clip.fps) or footage.fps
+    return ReplayClip(cached, truth.to_frames(len(footage)), names, range(len(footage)), fps=fps)
+
+
+def target_clip(footage: Footage, detector: str) -> ReplayClip | None:
+    """A clip in which only its one target is labelled, if the detector mostly finds that."""
+    if footage.target is None:
+        return None
+    cached, truth = CachedDetector(footage, detector), list(map(_alone, footage.target))
+    sure = [cached[i][cached[i].confidence >= DETECTED_CONFIDENCE] for i in range(len(truth))]
+    cached.save()
+    overlaps = [
+        box_iou(t.xyxy, d.xyxy).max(initial=0) for t, d in zip(truth, sure, strict=True) if t
+    ]
+    if np.mean(np.array(overlaps) >= MATCH_IOU) < DETECTED_SHARE:
+        return None
+    return ReplayClip(cached, truth, cached.class_names, range(len(truth)), fps=footage.fps)
+
+
+def _alone(xyxy: Floats) -> Detections:
+    count = int(np.isfinite(xyxy).all())
+    return Detections([xyxy][:count], tracker_id=[1] * count, data={"ignored": [False] * count})
+
+
+def reference_clip(footage: Footage, detector: str, teacher: str | None = None) -> ReplayClip:
+    """A clip whose truth is what calling the detector, or a teacher, on every frame gives."""
+    cached = CachedDetector(footage, teacher or detector)
+    clip = ReplayClip(cached, (), cached.class_names, range(len(footage)), fps=footage.fps)
+    steps = clip.play(
+        TEACHER_DOUBT[1], scheduler="fixed", aggregator="rule", interval=1, offline=True
+    )
+    truth = BoxTable.from_frames(step.detections for step in steps).to_frames(len(footage))
+    return replace(clip, detector=CachedDetector(footage, detector), truth=truth)
 
 
 def _model_labels(footage: Footage, detector: str) -> tuple[BoxTable, Sequence[str]]:

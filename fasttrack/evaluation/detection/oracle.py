@@ -16,9 +16,7 @@ from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import clip_xyxy
 from fasttrack.evaluation.metrics.detection import MATCH_IOU
 from fasttrack.io.step import Step
-from fasttrack.keyframes.analysis import Frame
-from fasttrack.keyframes.schedulers import Scheduler
-from fasttrack.keyframes.tracks.manager import TrackManager
+from fasttrack.keyframes.schedulers import Scheduler, Situation
 
 Player = Callable[[Scheduler], Iterable[Step]]
 """Plays one clip from its start under a scheduler."""
@@ -33,11 +31,11 @@ class ScriptedScheduler:
         self.keyframes = frozenset(keyframes)
         self.index = -1
 
-    def urgency(self, manager: TrackManager, frame: Frame) -> float:
+    def urgency(self, situation: Situation) -> float:
         self.index += 1
         return float(self.index in self.keyframes)
 
-    def restart(self, manager: TrackManager, loss: float | None) -> None:
+    def restart(self, situation: Situation, loss: float | None) -> None:
         """The script does not depend on what keyframes reveal."""
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from fasttrack.keyframes.aggregators.base import Aggregator as Aggregator
-from fasttrack.keyframes.aggregators.base import NoAggregator
-from fasttrack.keyframes.aggregators.lstm import LstmAggregator
-from fasttrack.keyframes.aggregators.rule import RuleAggregator as RuleAggregator
+from fasttrack.keyframes.aggregators.builtin import LstmAggregator, NoAggregator
+from fasttrack.keyframes.aggregators.builtin import RuleAggregator as RuleAggregator
+from fasttrack.keyframes.aggregators.view import Aggregator as Aggregator
+from fasttrack.keyframes.aggregators.view import Evidence as Evidence
 from fasttrack.keyframes.weights import find_weights
 
 AGGREGATOR_NAMES = ("none", "rule", "lstm")

@@ -1,10 +1,10 @@
-"""Runs the loop ahead of the results, and lets each frame go once its future is known."""
+"""Links what was observed, and gives each frame's step once its future is known."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from time import perf_counter
 
 from fasttrack.core.arrays import FrameLike
@@ -12,96 +12,97 @@ from fasttrack.core.frames import as_frame
 from fasttrack.io.step import Step
 from fasttrack.keyframes.loop import KeyframeLoop
 from fasttrack.keyframes.offline.frame_store import FrameStore
-from fasttrack.keyframes.offline.gaps import Gap, GapRecorder
-from fasttrack.keyframes.offline.linking import Linker
-from fasttrack.keyframes.offline.trajectories import Timeline
+from fasttrack.keyframes.offline.observer import TABLE_FRAMES, Observer
+from fasttrack.keyframes.results import ExtraColumns, as_objects
+from fasttrack.keyframes.sources import TimedFrames
+from fasttrack.linking.offline import Block, OfflineLinker
+from fasttrack.linking.table import ObservationTable
 
-# A frame waits this long, or as long as a lost object is remembered, within these frame counts.
-HORIZON_SECONDS, MIN_HORIZON_FRAMES, MAX_HORIZON_FRAMES = 8.0, 60, 1800
-# Frames leave in batches, which share the cost of going through the trajectories.
-BATCH_FRAMES = 60
-
-
-@dataclass
-class _Waiting:
-    index: int
-    time: float
-    picture: FrameLike | Callable[[], FrameLike]
-    stored_bytes: int
-    shape: tuple[int, ...]
-    is_keyframe: bool = False
+Steps = Generator[Step, None, None]
+# From a frame's number to its picture, or to a function that gives that.
+Pictures = Callable[[int], FrameLike | Callable[[], FrameLike]]
 
 
 class OfflineDriver:
-    """Takes the frames of one video in order, and gives their steps some seconds later."""
+    """Turns the observations of one video into steps.
 
-    def __init__(self, loop: KeyframeLoop, store: FrameStore, min_confidence: float) -> None:
-        self._loop, self._store = loop, store
-        self._recorder = GapRecorder(loop)
-        self._timeline = Timeline(loop.totals, min_confidence)
-        self._linker = Linker(self._timeline, loop.manager.memory)
-        self._waiting: deque[_Waiting] = deque()
-        self._frame_seconds, self._closed = 0.0, -1
+    Args:
+        loop: That of the video, or of its first segment. It has the settings and the totals.
+        extras: The further columns of the detections, which the observers add to.
+    """
 
-    def push(self, index: int, time: float, picture: FrameLike) -> list[Step]:
-        """Take the next frame, and return the steps whose wait is over."""
-        picture = self._store.own(picture)
-        frame = self._loop.analyze(as_frame(picture), time)
-        if frame.is_cut:
-            self._link(self._recorder.end_shot())
-            self._linker.end_shot()
-        self._frame_seconds = frame.seconds / frame.periods
-        self._waiting.append(
-            _Waiting(index, time, *self._store.put(index, picture), frame.image.shape)
-        )
-        self._link(self._recorder.push(frame))
-        if self._store.is_full or len(self._waiting) > 2 * MAX_HORIZON_FRAMES:
-            return self._release_early(max(len(self._waiting) // 4, 1))
-        horizon = max(HORIZON_SECONDS, self._loop.manager.memory + 1) / self._frame_seconds
-        horizon = min(max(horizon, MIN_HORIZON_FRAMES), MAX_HORIZON_FRAMES)
-        ready = int(self._linker.position + 1 - horizon) - self._timeline.start
-        return self._release(ready) if ready >= BATCH_FRAMES else []
+    def __init__(self, loop: KeyframeLoop, extras: ExtraColumns) -> None:
+        self._loop, self._extras = loop, extras
+        linker = loop.linker
+        self._linker = OfflineLinker(linker.model, linker.memory, loop.min_confidence, loop.totals)
 
-    def end(self) -> None:
-        """Note that the video is over, which may take one more keyframe."""
-        self._link(self._recorder.end_shot())
+    def steps(
+        self,
+        tables: Generator[ObservationTable, None, None],
+        pictures: Pictures,
+        is_full: Callable[[], bool] = bool,
+    ) -> Steps:
+        """If `tables` raises, the frames that were observed whole are given first.
 
-    def flush(self) -> list[Step]:
-        """The steps of all frames that were taken in whole."""
-        self._link(self._recorder.close())
-        trajectories = self._linker.end_shot()
-        steps = self._release(self._linker.position + 1 - self._timeline.start)
-        # With their ids, the tracks can go on under `VideoDetector.update`.
-        tracks = self._loop.manager.tracks
-        keys = tracks.key.astype(int).tolist()
-        tracks.tracker_id = [getattr(trajectories.get(key), "tracker_id", 0) for key in keys]
-        return steps
+        While `is_full`, frames leave early, with less of the future than usual.
+        """
+        with closing(tables):
+            while True:
+                try:
+                    table = next(tables, None)
+                except (Exception, KeyboardInterrupt):
+                    yield from self._release(self._linker.flush, pictures)
+                    raise
+                if table is None:
+                    break
+                yield from self._release(lambda table=table: self._linker.add(table), pictures)  # type: ignore[misc]
+                if is_full():
+                    yield from self._release(lambda: self._linker.flush(0.5), pictures)
+        yield from self._release(self._linker.flush, pictures)
 
-    def _link(self, gaps: list[Gap]) -> None:
-        started = perf_counter()
-        for gap in gaps:
-            self._waiting[gap.end - self._timeline.start].is_keyframe = gap.merge is not None
-            self._linker.add(gap)
-            self._closed = gap.end
-        self._loop.totals.spend("aggregate", started)
+    def hand_back(self, loop: KeyframeLoop) -> None:
+        """Give the tracks of the loop that saw the last frames their ids, so that it can go on."""
+        offset = self._linker.serial - loop.linker.scene.serial
+        known, tracks = self._linker.tracks, loop.linker.tracks
+        ids = dict(zip(known["last"]["serial"] - offset, known["tracker_id"], strict=True))
+        tracks["tracker_id"] = [ids.get(serial, 0) for serial in tracks["last"]["serial"]]
 
-    def _release_early(self, count: int) -> list[Step]:
-        """Make room, with less of the future than usual."""
-        last = self._timeline.start + count - 1
-        if self._closed < last:
-            self._link(self._recorder.close())
-        self._linker.catch_up(last)
-        return self._release(count)
+    def _release(self, link: Callable[[], Iterable[Block]], pictures: Pictures) -> Steps:
+        started, totals = perf_counter(), self._loop.totals
+        steps: deque[Step] = deque()
+        for block in link():
+            least, frames = self._loop.min_confidence, block.frames
+            objects = as_objects(
+                block.rows, block.by_frame(), least, totals.class_names, self._extras
+            )
+            cameras = map(tuple, frames["camera"][:, [0, 4, 2, 5]].tolist())
+            for (index, time, is_keyframe), found, camera in zip(
+                frames[["index", "time", "is_keyframe"]].tolist(), objects, cameras, strict=True
+            ):
+                steps.append(Step(index, time, pictures(index), found, is_keyframe, camera=camera))
+        if steps:
+            self._extras.keep(self._linker.tracks["last"]["serial"], self._linker.waiting_serial)
+        totals.spend("aggregate", started)
+        while steps:  # A step that has been taken is let go, with any picture that it loaded.
+            yield steps.popleft()
 
-    def _release(self, count: int) -> list[Step]:
-        if not count:
-            return []
-        started = perf_counter()
-        frames = [self._waiting.popleft() for _ in range(count)]
-        results = self._timeline.release([each.shape for each in frames], self._frame_seconds)
-        self._store.release(sum(each.stored_bytes for each in frames))
-        self._loop.totals.spend("aggregate", started)
-        return [
-            Step(each.index, each.time, each.picture, found, each.is_keyframe)
-            for each, found in zip(frames, results, strict=True)
-        ]
+
+def streamed_steps(loop: KeyframeLoop, frames: TimedFrames, store: FrameStore) -> Steps:
+    """The steps of frames that cannot be read again, whose pictures wait in `store`."""
+    observer = Observer(loop)
+
+    def observe() -> Generator[ObservationTable, None, None]:
+        try:
+            with closing(frames):
+                for index, time, picture in frames:
+                    observer.push(index, time, as_frame(store.put(picture)))
+                    if len(observer) >= TABLE_FRAMES or store.is_full:
+                        yield observer.take()
+        except (Exception, KeyboardInterrupt):
+            yield observer.take()
+            raise
+        yield observer.take()
+
+    driver = OfflineDriver(loop, observer.extras)
+    yield from driver.steps(observe(), lambda index: store.pop(), lambda: store.is_full)
+    driver.hand_back(loop)

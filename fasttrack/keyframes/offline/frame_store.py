@@ -1,49 +1,45 @@
-"""The pictures of the frames whose results are still waiting."""
+"""The pictures of frames that cannot be read again, while their results wait."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any, cast
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from fasttrack.core.arrays import FrameLike
-from fasttrack.io.rereader import Clip, Rereader
-from fasttrack.keyframes.sources import is_in_memory
 
-# Pictures that cannot be read again are held up to this size. Past it, results leave earlier.
+# Pictures are held up to this size. Past it, results leave earlier.
 MAX_STORED_BYTES = 512 << 20
 
 
 class FrameStore:
-    """Lets go of pictures that can be read again, and holds the others."""
+    """A queue of the pictures that come from `items`."""
 
     def __init__(self, items: Iterable[Any]) -> None:
-        self._reader = (
-            Rereader(cast("Clip", items)) if getattr(items, "can_reread", False) else None
-        )
-        self._is_free = is_in_memory(items)
+        # If the frames all exist already, holding one costs nothing.
+        self._is_free = isinstance(items, list | tuple | np.ndarray)
         # Only our own reader is known to give each frame a buffer of its own.
         self._copies = not self._is_free and not hasattr(items, "can_reread")
+        self._pictures: deque[tuple[FrameLike, int]] = deque()
         self._bytes = 0
 
     @property
     def is_full(self) -> bool:
         return self._bytes > MAX_STORED_BYTES
 
-    def own(self, frame: FrameLike) -> FrameLike:
-        """The picture, safe from a maker that writes the next one into the same buffer."""
-        return copy.deepcopy(frame) if self._copies else frame
-
-    def put(self, index: int, frame: FrameLike) -> tuple[FrameLike | Callable[[], FrameLike], int]:
-        """What a step needs to give this picture, and the bytes to `release` afterwards."""
-        if self._reader is not None:
-            return partial(self._reader.read, index), 0
+    def put(self, frame: FrameLike) -> FrameLike:
+        """Hold a picture, safe from a maker that writes the next one into the same buffer."""
+        frame = copy.deepcopy(frame) if self._copies else frame
         size = 0 if self._is_free else np.asarray(frame).nbytes
+        self._pictures.append((frame, size))
         self._bytes += size
-        return frame, size
+        return frame
 
-    def release(self, size: int) -> None:
+    def pop(self) -> FrameLike:
+        """Let go of the oldest."""
+        frame, size = self._pictures.popleft()
         self._bytes -= size
+        return frame

@@ -8,6 +8,7 @@ import os
 from fasttrack.keyframes.schedulers.base import FixedScheduler
 from fasttrack.keyframes.schedulers.base import PacedScheduler as PacedScheduler
 from fasttrack.keyframes.schedulers.base import Scheduler as Scheduler
+from fasttrack.keyframes.schedulers.base import Situation as Situation
 from fasttrack.keyframes.schedulers.heuristic import HeuristicScheduler as HeuristicScheduler
 from fasttrack.keyframes.schedulers.policy import PolicyScheduler
 from fasttrack.keyframes.weights import find_weights

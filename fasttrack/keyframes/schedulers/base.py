@@ -5,13 +5,71 @@ from __future__ import annotations
 import math
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
+from fasttrack.core.arrays import Array, Floats
+from fasttrack.keyframes import following
 from fasttrack.keyframes.analysis import Frame
-from fasttrack.keyframes.tracks.manager import TrackManager
 
 # Under `fps`, the longest gap; past it the boxes would be too stale to be worth the rate.
 LONGEST_PACED_INTERVAL = 120
 # Running means of costs forget over about ten keyframes.
 COST_RATE = 0.1
+
+
+class Situation:
+    """What a scheduler may look at. Its columns have a row for each object that has a tracker.
+
+    Attributes:
+        frame: The picture and its motion.
+        frames: How many frames on from the last situation it is. That is 1 unless the scheduler
+            has a true attribute `spares_frames`, which lets a file's frames be left undecoded.
+    """
+
+    __slots__ = ("_frame_seconds", "_paths", "_xyxy", "frame", "frames")
+
+    def __init__(
+        self, frame: Frame, frames: int, xyxy: Floats, paths: Array, frame_seconds: float
+    ) -> None:
+        self.frame, self.frames = frame, frames
+        self._xyxy, self._paths, self._frame_seconds = xyxy, paths, frame_seconds
+
+    @property
+    def xyxy(self) -> Floats:
+        """(N, 4) where the objects are expected on this frame."""
+        return self._xyxy[self._paths["member"].astype(np.intp)]
+
+    @property
+    def confidence(self) -> Floats:
+        """(N,) as of each one's last detection."""
+        return self._paths["confidence"].copy()
+
+    @property
+    def hits(self) -> Floats:
+        """(N,) how many keyframes have detected each."""
+        return self._paths["hits"].copy()
+
+    @property
+    def tracking_score(self) -> Floats:
+        """(N,) each tracker's latest score, in 0..1."""
+        return self._paths["point"]["score"].copy()
+
+    @property
+    def speed(self) -> Floats:
+        """(N,) in box sides a frame, apart from the camera's motion."""
+        size = self._paths["point"]["box"][:, 2:].prod(axis=1)
+        return np.hypot(*self._paths["velocity"].T) / np.sqrt(size) * self._frame_seconds
+
+    def stray_share(self) -> float:
+        """The share of the picture that changed where no object is expected."""
+        motion = self.frame.motion
+        return 0.0 if motion is None else motion.outside(self._xyxy).changed_share
+
+    def summary(self) -> tuple[float, ...]:
+        """Seven sums over the objects, weighted by squared confidence: 1; 1 less the score; the
+        change of width and the way gone since the detection, in sides; being new; the share that
+        is covered; and touching the edge."""
+        return following.summary(self._paths, np.array([0.0, 0.0, *self.frame.shape[::-1]]))
 
 
 @runtime_checkable
@@ -23,22 +81,21 @@ class Scheduler(Protocol):
         True
     """
 
-    def urgency(self, manager: TrackManager, frame: Frame) -> float:
+    def urgency(self, situation: Situation) -> float:
         """How much the detector is needed. It is called on each frame.
 
         Args:
-            manager: Holds the tracks, already moved to this frame.
-            frame: The picture and its motion.
+            situation: The frame, and the objects as they are expected on it.
 
         Returns:
             1 or more when a keyframe is due.
         """
 
-    def restart(self, manager: TrackManager, loss: float | None) -> None:
+    def restart(self, situation: Situation, loss: float | None) -> None:
         """Begin a new gap. It is called on each keyframe.
 
         Args:
-            manager: Holds the tracks.
+            situation: The keyframe, and the objects that are followed from it.
             loss: The share of the objects that the keyframe showed to be wrong, if known.
         """
 
@@ -49,11 +106,11 @@ class FixedScheduler:
     def __init__(self, interval: int) -> None:
         self.interval, self.age = interval, 0
 
-    def urgency(self, manager: TrackManager, frame: Frame) -> float:
+    def urgency(self, situation: Situation) -> float:
         self.age += 1
         return self.age / self.interval
 
-    def restart(self, manager: TrackManager, loss: float | None) -> None:
+    def restart(self, situation: Situation, loss: float | None) -> None:
         self.age = 0
 
 

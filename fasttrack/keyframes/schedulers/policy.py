@@ -7,10 +7,9 @@ import os
 
 import numpy as np
 
-from fasttrack.keyframes.analysis import FIXED, Frame
+from fasttrack.keyframes.analysis import FIXED
+from fasttrack.keyframes.schedulers.base import Situation
 from fasttrack.keyframes.schedulers.heuristic import HeuristicScheduler
-from fasttrack.keyframes.tracks import kernels
-from fasttrack.keyframes.tracks.manager import TrackManager
 from fasttrack.keyframes.weights import open_network
 
 DETECT, SHORTEN, KEEP = range(3)
@@ -33,22 +32,22 @@ class FeatureScheduler(HeuristicScheduler):
         self._first_mass = self._first_covered = 0.0
         self._least_stray = self._stray = self._excess_sum = 0.0
 
-    def features(self, manager: TrackManager, frame: Frame) -> list[float]:
+    def features(self, situation: Situation) -> list[float]:
         """`FEATURES` numbers, on each active frame in turn. Mass sums squared confidences."""
-        mass, *wear = kernels.wear(manager.tracks.values, manager.latest, manager.frame_shape)
+        (mass, *sums), is_first = situation.summary(), self.active_age == situation.frames
         stray = self.stray_share / (self.changed_share + NOISE_SHARE)
-        if self.active_age == 1:
+        if is_first:
             self._first_mass, self._excess_sum = mass, 0.0
             self._least_stray = self._stray = stray
         self._stray += STRAY_RATE * (stray - self._stray)
         self._least_stray = min(self._least_stray, self._stray)
         # Subtract the unexplained motion that was already present at the keyframe.
         excess = self._stray - self._least_stray
-        self._excess_sum += excess
+        self._excess_sum += excess * situation.frames
         failing, resized, travel, new, covered, at_edge = (
-            w / (self._first_mass + 0.5) for w in wear
+            each / (self._first_mass + 0.5) for each in sums
         )
-        if self.active_age == 1:
+        if is_first:
             self._first_covered = covered
         return [
             (self._first_mass - mass) / (self._first_mass + 0.5),
@@ -64,7 +63,7 @@ class FeatureScheduler(HeuristicScheduler):
             math.sqrt(self.speed),
             math.sqrt(travel),
             new,
-            float(frame.camera != FIXED),
+            float(situation.frame.camera != FIXED),
             covered,
             covered - self._first_covered,
             at_edge,
@@ -81,11 +80,11 @@ class PolicyScheduler(FeatureScheduler):
         self._network, self._version = open_network(model, "scheduler")
         self._gap = 1.0
 
-    def planned_urgency(self, manager: TrackManager, frame: Frame) -> float:
+    def planned_urgency(self, situation: Situation) -> float:
         base = base_interval(self.planned_gap, self._version)
-        if self.active_age == 1:
+        if self.active_age == situation.frames:
             self._gap = base
-        features = self.features(manager, frame)
+        features = self.features(situation)
         if SHORTEST_SHARE[self._version] * base <= self.active_age < self._gap:
             width = self._network.inputs["state"][1]
             state = np.array([[self.active_age, self._gap, base, *features][:width]], np.float32)

@@ -13,19 +13,18 @@ from torch.nn import functional
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.boxes import box_iou, paired_iou
 from fasttrack.core.detections import Detections
-from fasttrack.core.geometry import clip_xyxy
+from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy
 from fasttrack.evaluation.detection.footage import ReplayClip
 from fasttrack.evaluation.metrics.detection import MATCH_IOU
-from fasttrack.keyframes.aggregators import RuleAggregator
-from fasttrack.keyframes.tracks import kernels
-from fasttrack.keyframes.tracks.association import assign_table
-from fasttrack.keyframes.tracks.table import CONFIDENCE, LSTM_CHANNELS, XYXY, Tracks
+from fasttrack.keyframes.aggregators import Evidence, RuleAggregator
+from fasttrack.keyframes.aggregators.view import LSTM_CHANNELS
+from fasttrack.linking.assignment import assign
 from fasttrack.training.keyframes.aggregator_network import BottleneckLstm, Correction, columns_of
 from fasttrack.training.keyframes.replay import ReplaySampler
 from fasttrack.training.loop import TrainingRun, fit, print_report
 
 # Intervals to record at; the usual ones come twice.
-INTERVALS = (1, 1, 2, 3, 4, 5, 6, 7, 7, 10, 15, 15, 25)
+INTERVALS = (1, 2, 3, 4, 4, 5, 6, 7, 7, 10, 10, 15, 25)
 EXCERPT_FRAMES = 100
 PERTURBED_SHARE = 0.5
 # Users' thresholds decide which objects are followed, and so what neighbours an object has.
@@ -34,10 +33,10 @@ CONFIDENCES = (0.1, 0.1, 0.25, 0.4)
 TARGET_IOU = 0.3
 # The confidence's target climbs from 0 to 1 between these IoUs, around the 0.5 that is scored.
 CORRECT_IOU = (0.4, 0.6)
-# A step reads this many objects for this many frames, which spans a few keyframes.
-STREAMS, UNROLLED_FRAMES = 256, 24
+# A step reads this many objects for this many keyframes.
+STREAMS, UNROLLED_KEYFRAMES = 256, 10
 # A row weighs 1 in an excerpt of the usual size, and more in a smaller one.
-USUAL_ROWS, MAX_ROW_WEIGHT = 1000, 2.0
+USUAL_ROWS, MAX_ROW_WEIGHT = 200, 2.0
 # Holds each excerpt's calibration near the identity, and so the result near the detector's scale.
 CALIBRATION_PENALTY = 0.001
 # Calibrations must settle before the network does, or it takes on their job.
@@ -57,7 +56,7 @@ BOX_NOISE = 0.1
 
 
 class Recording(NamedTuple):
-    """A row for each object on each frame, ordered by object and then by time.
+    """A row for each object on each keyframe, ordered by object and then by time.
 
     Attributes:
         evidence: (R, F) the network's input.
@@ -77,33 +76,36 @@ class _Recorder(RuleAggregator):
     """The rule, keeping what the LSTM would see. The caller says which labels it goes with."""
 
     def __init__(self) -> None:
-        self.latest: tuple[Floats, Tracks, Sequence[int]] | None = None
+        self.latest: Evidence | None = None
+        self._objects = 0
 
-    def estimate(self, tracks: Tracks, frame_shape: Sequence[int]) -> Floats:
-        estimate = super().estimate(tracks, frame_shape)
-        self.latest = (estimate, tracks, frame_shape) if len(tracks) else None
-        return estimate
+    def fuse(self, evidence: Evidence) -> Floats:
+        keys, self.latest = evidence.memory[:, 0], evidence
+        for row in np.flatnonzero(keys == 0):
+            keys[row] = self._objects = self._objects + 1
+        return super().fuse(evidence)
 
     def rows(self, truth: Detections) -> list[tuple[Array, Array, Array]]:
-        """The evidence, targets and keys of the last frame, unless nothing changed on it."""
-        if self.latest is None:
+        """The evidence, targets and keys of the last frame, if it was a keyframe with objects."""
+        evidence, self.latest = self.latest, None
+        if evidence is None:
             return []
-        (estimate, tracks, shape), self.latest = self.latest, None
-        evidence = kernels.evidence(tracks.values, shape[1], shape[0])
-        return [(evidence, _targets(estimate, tracks.classes, truth, shape), tracks.key.copy())]
+        return [(evidence.values, _targets(evidence, truth), evidence.memory[:, 0])]
 
 
-def _targets(
-    estimate: Floats, classes: Array, truth: Detections, frame_shape: Sequence[int]
-) -> Floats32:
+def _targets(evidence: Evidence, truth: Detections) -> Floats32:
+    xyxy, frame_shape = cxcywh_to_xyxy(evidence["box"]), evidence["frame_size"][0, ::-1].tolist()
+    confidence, classes = (evidence["confidence"] * evidence["trust"])[:, 0], evidence.classes
     true_xyxy = clip_xyxy(truth.xyxy, frame_shape)
-    iou = box_iou(clip_xyxy(estimate[:, XYXY], frame_shape), true_xyxy)
+    iou = box_iou(clip_xyxy(xyxy, frame_shape), true_xyxy)
     # As in average precision, the most confident of the estimates on a true box gets it. The
     # assignment cannot know how little more confident, so it is given their ranks.
-    rank = estimate[:, CONFIDENCE].argsort(kind="stable").argsort()[:, None] + 1
-    rows, columns = assign_table((iou + rank * (iou >= MATCH_IOU)) * (iou >= TARGET_IOU))
+    rank = confidence.argsort(kind="stable").argsort()[:, None] + 1
+    rows, columns = np.array(np.nonzero(iou >= TARGET_IOU))
+    chosen = assign(rows, columns, (iou + rank * (iou >= MATCH_IOU))[rows, columns])
+    rows, columns = rows[chosen], columns[chosen]
     target = np.zeros((len(iou), 7), np.float32)
-    target[:, :4], target[:, 5] = estimate[:, XYXY], 1
+    target[:, :4], target[:, 5] = xyxy, 1
     target[rows, :4], target[rows, 4] = true_xyxy[columns], 1
     target[rows, 5] = ~truth.data["ignored"][columns]
     target[rows, 6] = (classes[rows] == truth.class_id[columns, None]) @ np.array([1, -1])
@@ -166,7 +168,7 @@ class _Streams(nn.Module):
         self.register_buffer("memory", torch.zeros(STREAMS, 2 * LSTM_CHANNELS))
 
     def forward(self, progress: Tensor) -> dict[str, Tensor]:
-        steps = torch.arange(UNROLLED_FRAMES, device=self.places.device)
+        steps = torch.arange(UNROLLED_KEYFRAMES, device=self.places.device)
         rows = (self.places + steps[:, None]) % len(self.evidence)
         is_new = self.is_new[rows][:, :, None]
         correction, memory = self.network.unroll(self.evidence[rows], self.memory, is_new)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fasttrack.keyframes.aggregators.lstm import EVIDENCE
-from fasttrack.keyframes.tracks.table import LSTM_CHANNELS
+from fasttrack.keyframes.aggregators.view import COLUMNS, LSTM_CHANNELS
 from fasttrack.keyframes.weights import FORMATS
 from fasttrack.models.formats import format_metadata
 from fasttrack.training.export import export_onnx
@@ -71,7 +70,7 @@ class BottleneckLstm(nn.Module):
         nn.init.zeros_(self.heads.bias)
 
     def forward(self, evidence: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """One frame: (N, F) and (N, 64) to (N, 6) xyxy, confidence and lead, and the new memory."""
+        """One keyframe: (N, F) and (N, 64) to (N, 6) xyxy, confidence and lead, and the new memory."""
         view = _View.of(evidence)
         x = self.embed(view.features).relu()
         h, m = self._cell(x, *memory.split(LSTM_CHANNELS, dim=1))
@@ -79,7 +78,7 @@ class BottleneckLstm(nn.Module):
         return torch.cat([xyxy, confidence.sigmoid(), lead], dim=1), torch.cat([h, m], dim=1)
 
     def unroll(self, evidence: Tensor, memory: Tensor, is_new: Tensor) -> tuple[Correction, Tensor]:
-        """T frames at once: (T, N, F), (N, 64), and (T, N, 1) true where an object begins."""
+        """T keyframes at once: (T, N, F), (N, 64), and (T, N, 1) true where an object begins."""
         view = _View.of(evidence.flatten(0, 1))
         x = self.embed(view.features).relu()
         h, m = memory.split(LSTM_CHANNELS, dim=1)
@@ -96,7 +95,7 @@ class BottleneckLstm(nn.Module):
     def export(self, path: Path) -> Path:
         """Write the file that ``VideoDetector(aggregator=path)`` runs."""
         inputs = {
-            "evidence": torch.ones(2, sum(EVIDENCE.values())),
+            "evidence": torch.ones(2, sum(COLUMNS.values())),
             "memory": torch.zeros(2, 2 * LSTM_CHANNELS),
         }
         outputs = ["result", "new_memory"]
@@ -169,7 +168,7 @@ class _View(NamedTuple):
 
 def columns_of(evidence: Tensor) -> dict[str, Tensor]:
     """(N, F) evidence as (N, width) columns by name."""
-    return dict(zip(EVIDENCE, evidence.split(list(EVIDENCE.values()), dim=1), strict=True))
+    return dict(zip(COLUMNS, evidence.split(list(COLUMNS.values()), dim=1), strict=True))
 
 
 def _capped(e: dict[str, Tensor], caps: dict[str, float]) -> Tensor:

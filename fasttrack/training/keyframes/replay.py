@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from fasttrack.core.arrays import Floats
 from fasttrack.core.detections import Detections
-from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
-from fasttrack.evaluation.detection.footage import ReplayClip, load_footage, whole_clip
-from fasttrack.keyframes.tracks.manager import create_group
+from fasttrack.core.geometry import cxcywh_to_xyxy
+from fasttrack.evaluation.detection.footage import Footage, ReplayClip, whole_clip
+from fasttrack.keyframes.follower import create_group
+from fasttrack.training.linker.sequences import shaken
 
 # Skipping frames stands in for faster objects and for lower frame rates.
 STRIDES = (1, 2, 3, 4)
@@ -79,41 +77,31 @@ class PerturbedClip(ReplayClip):
         return decoys
 
 
-def shaken(xyxy: Floats, noise: float, random: np.random.Generator) -> Floats:
-    """Boxes moved and resized at random, with a deviation of ``noise`` times their size."""
-    box = xyxy_to_cxcywh(xyxy)
-    box[:, :2] += random.normal(0, noise, (len(box), 2)) * box[:, 2:]
-    box[:, 2:] *= np.exp(random.normal(0, min(noise, WORST_FAULTS[0]), (len(box), 2)))
-    return cxcywh_to_xyxy(box)
-
-
+@dataclass(frozen=True)
 class ReplaySampler:
-    """Draws excerpts of datasets and videos, each as seen by one of the detectors.
+    """Draws excerpts of clips, of which those with true labels get a fixed share."""
 
-    Args:
-        paths: Datasets and video files.
-        teacher: Labels the clips that lack a label for every object.
-        cache: A folder for decoded frames and detections.
-    """
+    labelled: Sequence[ReplayClip]
+    model_labelled: Sequence[ReplayClip] = ()
 
-    def __init__(
-        self,
-        paths: Iterable[str | os.PathLike[str]],
-        detectors: Sequence[str],
-        teacher: str,
-        cache: Path,
-    ) -> None:
-        self.labelled: list[ReplayClip] = []
-        self.model_labelled: list[ReplayClip] = []
-        for footage in load_footage(paths, cache, split="train"):
-            if footage.clip is not None:
-                self.labelled += [whole_clip(footage, detector) for detector in detectors]
-                continue
-            # A detector scored against itself is never wrong, so the teacher is a last resort.
-            students = [detector for detector in detectors if detector != teacher] or [teacher]
-            self.model_labelled += [whole_clip(footage, name, teacher) for name in students]
+    def __post_init__(self) -> None:
         if not self.labelled and not self.model_labelled:
             raise ValueError("training needs at least one clip and one detector")
+
+    @classmethod
+    def with_labels(
+        cls, footage: Iterable[Footage], detectors: Sequence[str], teacher: str
+    ) -> ReplaySampler:
+        """Each clip as each detector sees it. The teacher labels those that need it."""
+        # A detector scored against itself is never wrong, so the teacher is a last resort.
+        students = [detector for detector in detectors if detector != teacher] or [teacher]
+        labelled, model_labelled = [], []
+        for each in footage:
+            if each.clip is not None:
+                labelled += [whole_clip(each, detector) for detector in detectors]
+            else:
+                model_labelled += [whole_clip(each, name, teacher) for name in students]
+        return cls(labelled, model_labelled)
 
     def draw(
         self, random: np.random.Generator, frame_count: int, perturbed_share: float

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fasttrack.keyframes.aggregators import create_aggregator
 from fasttrack.keyframes.schedulers.policy import (
     CLOCK_INPUTS,
     DETECT,
@@ -91,9 +90,7 @@ def record_excerpts(
         if random.random() < STAGED_SHARE:
             replay_clip = stage(replay_clip, random, EXCERPT_FRAMES)
         effort = float(random.choice(EFFORTS))
-        episodes += record_episodes(
-            replay_clip, effort, excerpt, tracker, create_aggregator(aggregator)
-        )
+        episodes += record_episodes(replay_clip, effort, excerpt, tracker, aggregator)
         replay_clip.detector.save()
     if not episodes:
         raise ValueError("training a scheduler needs clips of a few seconds in which things move")

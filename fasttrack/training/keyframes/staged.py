@@ -17,12 +17,12 @@ from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.core.resample import crop
 from fasttrack.evaluation.detection.footage import ReplayClip
-from fasttrack.training.keyframes.replay import shaken
+from fasttrack.training.linker.sequences import shaken
 
 # The ranges that a clip draws from: objects in view, and their size over the frame's height.
 CROWD, SIDE_SHARE = (2.0, 8.0), (0.07, 0.22)
 # Sides a frame, from a walk at 30 frames a second to one at 7; and radians a frame of turning.
-SPEED, TURNING = (0.04, 0.2), 0.04
+SPEED, TURNING = (0.02, 0.2), 0.04
 # This share of the movers is of no class that the detector knows.
 DISTRACTOR_SHARE = 0.15
 # The simulated detector needs to see this much of an object, and is this far off, in sizes.

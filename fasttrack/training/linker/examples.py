@@ -92,9 +92,16 @@ class Recorder(TrackModel):
         return settled
 
     def take(
-        self, table: ObservationTable, truth: BoxTable, random: np.random.Generator
+        self,
+        table: ObservationTable,
+        truth: BoxTable,
+        random: np.random.Generator,
+        is_complete: bool = True,
     ) -> list[Choices | Places]:
-        """The examples from one run over `table`. The recorder is then ready for another."""
+        """The examples from one run over `table`. The recorder is then ready for another.
+
+        Unless the labels are complete, a box without one is not taken for a false box.
+        """
         found = table.detections
         ids = np.append(truth.tracker_id, -1)[
             match(BoxTable.of(found["position"], found["xyxy"]), truth)
@@ -106,7 +113,9 @@ class Recorder(TrackModel):
             _choices(
                 *map(np.concatenate, zip(*asked, strict=True)), ids, found["position"], random
             ),
-            _places(*map(np.concatenate, zip(*settled, strict=True)), ids, truth, random),
+            _places(
+                *map(np.concatenate, zip(*settled, strict=True)), ids, truth, is_complete, random
+            ),
         ]
 
 
@@ -156,14 +165,19 @@ def _choices(
 
 
 def _places(
-    raw: Array, settled: Floats, ids: Ints, truth: BoxTable, random: np.random.Generator
+    raw: Array,
+    settled: Floats,
+    ids: Ints,
+    truth: BoxTable,
+    is_complete: bool,
+    random: np.random.Generator,
 ) -> Places:
     places = raw.view(smoother.PLACE)
     limits = places["limits"]
     xyxy = cxcywh_to_xyxy(settled[:, :4]).clip(np.tile(limits[:, :2], 2), np.tile(limits[:, 2:], 2))
     owner = ids[places["source"].astype(np.int64)]
     rows = match(BoxTable.of(places["position"], xyxy, places["is_detected"], 0, owner), truth)
-    kept = np.flatnonzero(~np.append(truth.ignored, False)[rows])
+    kept = np.flatnonzero(~np.append(truth.ignored, False)[rows] & (is_complete | (owner >= 0)))
     count, kept = len(kept), random.permutation(kept)[:MAX_PLACES]
     places, rows = places[kept], rows[kept]
     true_boxes = np.vstack([xyxy_to_cxcywh(truth.xyxy), np.ones(4)])[rows]

@@ -1,3 +1,0 @@
-from fasttrack.keyframes.tracks.table import Observations, Tracks
-
-def fuse(tracks: Tracks, seen: Observations) -> None: ...

@@ -1,1 +1,0 @@
-"""The tracks of one shot: their table, their association with detections, and their life."""
