@@ -9,19 +9,10 @@ import numpy as np
 from benchmarks.harness import peer_module
 from benchmarks.suites import load_suite
 from fasttrack import Detections, box_iou, nms
-from fasttrack.core.geometry import rescale_xyxy
-from fasttrack.evaluation.detection.footage import (
-    MAX_UNLABELLED_FRAMES,
-    CachedDetector,
-    Footage,
-    ReplayClip,
-    whole_clip,
-)
+from fasttrack.evaluation.detection.footage import clip_footage, target_clip, whole_clip
 
 STARTS = (0, 3, 8, 12)
 PAUSE_SPACING, PAUSE_FRAMES = 60, 90
-# A single-object clip is scored if the detector finds its target on this share of the frames.
-DETECTED_SHARE, DETECTED_CONFIDENCE = 0.6, 0.3
 PEERS = ("ByteTrackTracker", "OCSORTTracker", "BoTSORTTracker")
 # The peers' defaults suit stronger detectors, so each gets the best of these.
 PEER_THRESHOLDS = (0.3, 0.45, 0.6)
@@ -30,35 +21,16 @@ PEER_THRESHOLDS = (0.3, 0.45, 0.6)
 def whole_clips(detector, cache, split, clips=None):
     """The clips of the "multi" suite, by name."""
     clips = load_suite("multi", split=split) if clips is None else clips
-    return {
-        c.name: whole_clip(Footage(c.name, c.source, c.frames(), cache, c), detector) for c in clips
-    }
+    return {c.name: whole_clip(clip_footage(c, cache), detector) for c in clips}
 
 
 def single_object_clips(detector, cache, split, clips=None):
     """The starts of the "short" clips whose target the detector knows; only it is labelled."""
     replay_clips = {}
     for clip in load_suite("short", split=split) if clips is None else clips:
-        frames = clip.frames(0, MAX_UNLABELLED_FRAMES)
-        footage = Footage(clip.name, clip.source, frames, cache, None)
-        found = CachedDetector(footage, detector)
-        xyxy = rescale_xyxy(
-            clip.xyxy[: len(footage)], footage.original_shape, footage.frames.shape[1:]
-        )
-        truth = [_target(box) for box in xyxy]
-        sure = [found[i][found[i].confidence >= DETECTED_CONFIDENCE] for i in range(len(truth))]
-        found.save()
-        hits = [
-            box_iou(t.xyxy, d.xyxy).max(initial=0) for t, d in zip(truth, sure, strict=True) if t
-        ]
-        if np.mean(np.array(hits) >= 0.5) >= DETECTED_SHARE:
-            replay_clips[clip.name] = ReplayClip(found, truth, found.class_names, range(len(truth)))
+        if replay_clip := target_clip(clip_footage(clip, cache), detector):
+            replay_clips[clip.name] = replay_clip
     return replay_clips
-
-
-def _target(xyxy):
-    count = int(np.isfinite(xyxy).all())
-    return Detections([xyxy][:count], tracker_id=[1] * count, data={"ignored": [False] * count})
 
 
 def one_id(found, truth):

@@ -18,6 +18,7 @@ from fasttrack.core.resample import crop
 from fasttrack.io.run import Run
 from fasttrack.io.step import Step
 from fasttrack.jobs.lookahead import Lookahead, check_reach
+from fasttrack.linking.filling import fill_holes
 
 Box = Sequence[float]
 _Observation = tuple[int, Box]  # A step's position in the run, and the object's box on it.
@@ -141,7 +142,7 @@ class _Track:
         # The observations on each side, the nearest first.
         before, after = self.path[:split][::-1], self.path[split:]
         if before and after and after[0][0] - before[0][0] <= reach:
-            return [_along(before[0], after[0], position)]
+            return list(fill_holes(*zip(*self.path, strict=True), [position]).tolist())
         return [
             _union(side[0][1], _carried_on(side, position))
             for side in (before, after)
@@ -217,12 +218,6 @@ def _is_near(box: Box, other: Box) -> bool:
         other[0] <= (box[0] + box[2]) / 2 <= other[2]
         and other[1] <= (box[1] + box[3]) / 2 <= other[3]
     )
-
-
-def _along(first: _Observation, second: _Observation, position: int) -> Box:
-    """The box at `position` on the straight line through two observations."""
-    share = (position - first[0]) / (second[0] - first[0])
-    return [a + share * (b - a) for a, b in zip(first[1], second[1], strict=True)]
 
 
 def _padded(box: Box, padding: float) -> Box:

@@ -24,6 +24,10 @@ from fasttrack.linking.model import TrackModel
 from fasttrack.linking.online import OnlineLinker
 from fasttrack.models.store import SHIPPED_FOLDER
 
+# Below this, as for blurring, a missed object costs more than a call, so every keyframe gets a
+# whole look.
+RECALL_FIRST_CONFIDENCE = 0.2
+
 
 @dataclass
 class Recipe:
@@ -37,14 +41,15 @@ class Recipe:
         scheduler = create_scheduler(options.scheduler, options.interval, options.effort)
         size = getattr(self.detector, "input_size", None) or options.size
         model = options.linker
+        # A schedule that the user fixed is a promise to look at the whole frame.
+        is_adaptive = isinstance(scheduler, HeuristicScheduler) and options.interval is None
         detector = CropDetector(
             partial(self._detect, totals),
             size,
             options.region,
             options.crops,
             wrapped=self.detector,
-            # A schedule that the user fixed is a promise to look at the whole frame.
-            reuse=isinstance(scheduler, HeuristicScheduler) and options.interval is None,
+            reuse=is_adaptive and options.confidence >= RECALL_FIRST_CONFIDENCE,
             first_frame=first_frame,
         )
         return KeyframeLoop(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fasttrack.io.video import VideoReader
-from fasttrack.keyframes.analysis import FIXED, FrameAnalyzer, compose
+from fasttrack.keyframes.analysis import FIXED, FrameAnalyzer
 from tests.io.clips import write_video
 from tests.scenes import Scene, paste, sprite, texture
 
@@ -17,6 +17,11 @@ PANELS = {
 }
 EVERY_FRAME, UNEVEN = range(90), np.cumsum([0, *[1, 4, 2, 1, 3, 1, 1, 4] * 5]).tolist()
 GAPS = pytest.mark.parametrize("indices", [EVERY_FRAME, range(0, 90, 3), UNEVEN], ids="13u")
+
+
+def compose(first, second):
+    x, y, dx, dy = second
+    return first[0] * x, first[1] * y, first[2] * x + dx, first[3] * y + dy
 
 
 def analysed(pictures, indices=EVERY_FRAME):

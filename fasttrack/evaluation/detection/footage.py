@@ -198,20 +198,25 @@ class ReplayClip:
 def load_footage(
     paths: Iterable[str | os.PathLike[str]], cache: Path, split: str | None = None
 ) -> list[Footage]:
-    """The clips of datasets and of plain videos. Only labels of every object are used."""
+    """The clips of datasets and of plain videos."""
     footage = []
     for path in map(Path, paths):
         if _is_plain_footage(path):
             frames = read_frames(path, stop=MAX_UNLABELLED_FRAMES)
             footage.append(Footage(path.stem, path, frames, cache, None))
             continue
-        for clip in load_dataset(path, split):
-            labelled = clip if isinstance(clip, MultiClip) and clip.is_labelled else None
-            pictures = clip.frames(0, None if labelled else MAX_UNLABELLED_FRAMES)
-            footage.append(Footage(clip.name, clip.source, pictures, cache, labelled))
-            if isinstance(clip, Clip):
-                shapes = footage[-1].original_shape, footage[-1].frames.shape[1:]
-                footage[-1].target = rescale_xyxy(clip.xyxy[: len(footage[-1])], *shapes)
+        footage += [clip_footage(clip, cache) for clip in load_dataset(path, split)]
+    return footage
+
+
+def clip_footage(clip: Clip | MultiClip, cache: Path) -> Footage:
+    """All of a clip in which every object is labelled, and the start of any other."""
+    labelled = clip if isinstance(clip, MultiClip) and clip.is_labelled else None
+    pictures = clip.frames(0, None if labelled else MAX_UNLABELLED_FRAMES)
+    footage = Footage(clip.name, clip.source, pictures, cache, labelled)
+    if isinstance(clip, Clip):
+        shapes = footage.original_shape, footage.frames.shape[1:]
+        footage.target = rescale_xyxy(clip.xyxy[: len(footage)], *shapes)
     return footage
 
 

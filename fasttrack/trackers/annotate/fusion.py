@@ -8,6 +8,7 @@ import numpy as np
 
 from fasttrack.core.arrays import Floats
 from fasttrack.core.boxes import paired_iou
+from fasttrack.linking.filling import fill_holes
 from fasttrack.trackers.annotate.rows import Row, Support
 
 # Two boxes that overlap less than this follow different things, so their mean follows neither.
@@ -55,8 +56,8 @@ def fuse(forward: Floats, backward: Floats) -> Floats:
     fused = forward + weight[:, None] * (backward - forward)
     fused[:, 5] = np.where(agree, seen_forward | seen_backward, fused[:, 5])
 
-    # Where neither sees the target, a straight line is a better guess than a stale box.
-    frames, seen = np.arange(len(fused)), fused[:, 5] > 0
-    for column in range(4):
-        fused[:, column] = np.interp(frames, frames[seen], fused[seen, column])
+    # Where neither sees the target, the smoother's box is a better guess than a stale one.
+    seen, unseen = np.flatnonzero(fused[:, 5] > 0), np.flatnonzero(fused[:, 5] == 0)
+    unseen = unseen[(unseen > seen.min(initial=len(fused))) & (unseen < seen.max(initial=0))]
+    fused[unseen, :4] = fill_holes(seen, fused[seen, :4], unseen)
     return fused

@@ -15,6 +15,7 @@ from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.boxes import box_iou
 from fasttrack.core.probability import sigmoid
 from fasttrack.io.rereader import Frames
+from fasttrack.linking import filling
 from fasttrack.trackers.annotate.exclusion import COINCIDING_IOU
 from fasttrack.trackers.annotate.exemplars import Patch
 from fasttrack.trackers.annotate.follower import IdentityFollower, track_row
@@ -274,13 +275,14 @@ def merge(row: Row, back: Row) -> None:
 
 
 def fill_holes(rows: list[Row]) -> None:
-    """Put the object on a straight line where it was missed for a moment and had hardly moved."""
+    """Give the object the smoother's boxes where it was missed for a moment and had hardly moved."""
     seen = [position for position, row in enumerate(rows) if row.visible]
     for first, last in pairwise(seen):
         before, hole, after = rows[first], rows[first + 1 : last], rows[last]
         if not 0 < len(hole) <= HOLE_FRAMES or any(row.is_cut for row in [*hole, after]):
             continue
         if overlap(before.xyxy, after.xyxy) >= LEAP_IOU:
-            path = np.linspace(before.xyxy, after.xyxy, len(hole) + 2)
-            for row, xyxy in zip(hole, path[1:-1], strict=True):
+            ends = [before.xyxy, after.xyxy]
+            path = filling.fill_holes([first, last], ends, np.arange(first + 1, last))
+            for row, xyxy in zip(hole, path, strict=True):
                 row.xyxy, row.score, row.support = xyxy, 0.5, Support.WEAK

@@ -16,7 +16,7 @@ from fasttrack.linking.runs import link_offline
 from fasttrack.training.keyframes.replay import ReplaySampler
 from fasttrack.training.keyframes.staged import stage
 from fasttrack.training.linker.examples import Recorder
-from fasttrack.training.linker.train import Examples, Source
+from fasttrack.training.linker.train import Examples, Source, box_examples
 
 EXCERPT_FRAMES = 110
 INTERVALS = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20)
@@ -27,6 +27,8 @@ PERTURBED_SHARE = 0.25
 INFRARED_SHARE = 0.07
 # In this share there are no paths, as a `BoxTracker` has none.
 NO_PATH_SHARE = 0.1
+# Real detectors' errors are rare in the data, so this share is also linked without its pictures.
+BOXES_ALONE_SHARE = 0.5
 
 
 def footage_source(footage: Sequence[Footage], detectors: Sequence[str]) -> Source:
@@ -70,7 +72,11 @@ def _examples(
     examples = recorder.take(table, truth, random, is_complete)
     for _ in link_offline(table, recorder):
         pass
-    return examples + recorder.take(table, truth, random, is_complete)
+    examples += recorder.take(table, truth, random, is_complete)
+    if is_complete and random.random() < BOXES_ALONE_SHARE:
+        bare = table._replace(appearances=table.appearances[:, :0], paths=table.paths[:0])
+        examples += box_examples(bare, truth, recorder, random)
+    return examples
 
 
 def _gray(image: Image) -> Image:

@@ -13,7 +13,9 @@ from torch import Tensor
 
 from fasttrack.core.arrays import Array
 from fasttrack.evaluation.detection.sequences import BoxSequence
+from fasttrack.evaluation.detection.tables import BoxTable
 from fasttrack.linking.runs import link_offline, link_online
+from fasttrack.linking.table import ObservationTable
 from fasttrack.training.linker.examples import Choices, Places, Recorder, gather
 from fasttrack.training.linker.network import TrackNetwork
 from fasttrack.training.linker.sequences import draw_excerpt, thrown_objects
@@ -44,14 +46,21 @@ def box_source(sequences: Sequence[BoxSequence]) -> Source:
         else:
             chosen = random.choice(len(sequences), p=weights / weights.sum())
             excerpt = draw_excerpt(sequences[chosen], random)
-        table, examples = excerpt.table(), []
-        for link in (link_online, link_offline):
-            for _ in link(table, recorder):
-                pass
-            examples += recorder.take(table, excerpt.truth, random)
-        return examples
+        return box_examples(excerpt.table(), excerpt.truth, recorder, random)
 
     return play
+
+
+def box_examples(
+    table: ObservationTable, truth: BoxTable, recorder: Recorder, random: np.random.Generator
+) -> Examples:
+    """The examples from linking a table online and offline."""
+    examples: Examples = []
+    for link in (link_online, link_offline):
+        for _ in link(table, recorder):
+            pass
+        examples += recorder.take(table, truth, random)
+    return examples
 
 
 def train_linker(

@@ -24,5 +24,5 @@ def test_a_track_that_reaches_the_other_mark_beats_a_confident_one_that_does_not
 def test_frames_that_neither_sees_are_interpolated_and_not_visible():
     seen = np.array([1, 1, 0, 0, 0, 0])
     fused = fuse(rows([0] * 6, visible=seen), rows([90] * 6, visible=seen[::-1]))
-    assert fused[:, 0].tolist() == [0, 0, 30, 60, 90, 90]
+    assert fused[:, 0] == pytest.approx([0, 0, 30, 60, 90, 90], abs=3)  # It may ease in and out.
     assert fused[:, 5].tolist() == [1, 1, 0, 0, 1, 1]
