@@ -41,12 +41,12 @@ MUCH_LARGER = 3.5  # Frames that shrink less lose too few objects to pay for cro
 # distance on every keyframe would double the calls for next to nothing.
 CLOSE_UP_SHARE = 0.08
 PAUSE_FRAMES = 150  # A camera that has stood still for longer is a fixed one.
-WELL_SEEN_FRAMES = 150  # The share of sure boxes swings, so a well seen frame counts this long.
 MIN_INPUT_SIDE = 32
 SWEEP_FRAMES = 60  # One tile in so many frames, and at most one a keyframe.
-# With this share of the frame in sure boxes, the whole view sees the footage well and crops only
-# add to it. However large the crowd, they then get one input for so many frames, and one at least.
-WELL_SEEN_SHARE, FRAMES_PER_INPUT = 0.04, 3
+# With this share of the frame in objects that are not small, the whole view sees the footage well,
+# and crops only add to it. The share swings, so such a frame counts for a while.
+WELL_SEEN_SHARE, WELL_SEEN_FRAMES = 0.03, 150
+FRAMES_PER_INPUT = 3  # However large the crowd before a fixed camera, its crops then get no more.
 # Under a moving camera most changes are parallax, so they get only the room left in other inputs,
 # or else this many.
 MOVING_CAMERA_INPUTS = 1
@@ -234,7 +234,7 @@ class CropDetector:
         return self._fills(layout, whole[layout.is_large(whole.xyxy)], CLOSE_UP_SHARE)
 
     def _is_well_seen(self, layout: Layout, whole: Detections, frames: int) -> bool:
-        is_filled = self._fills(layout, whole, WELL_SEEN_SHARE)
+        is_filled = self._fills(layout, whole[~layout.is_small(whole.xyxy)], WELL_SEEN_SHARE)
         self._well_seen_frames = WELL_SEEN_FRAMES if is_filled else self._well_seen_frames - frames
         return self._well_seen_frames > 0
 
@@ -244,15 +244,11 @@ class CropDetector:
         return area >= share * math.prod(layout.frame_size) and not self._is_asked_for
 
     def _plan(self, layout: Layout, whole: Detections, hints: Hints) -> _Plan:
-        seen = whole[whole.confidence >= LEAD_CONFIDENCE]
-        is_open = layout.is_small(seen.xyxy)
+        seen = whole.xyxy[whole.confidence >= LEAD_CONFIDENCE]
+        is_small = layout.is_small(seen)
         tracked = hints.tracked_xyxy[layout.is_small(hints.tracked_xyxy)]
-        if is_well_seen := self._is_well_seen(layout, whole, hints.frames):
-            is_open &= seen.confidence < SURE_CONFIDENCE
-            overlaps = box_iou(tracked, seen.xyxy[~is_open]).max(axis=1, initial=0)
-            tracked = tracked[overlaps < SAME_IOU]
-        guesses = np.vstack([hints.moving_xyxy, self._leads, seen.xyxy[is_open]])
-        explained = np.vstack([seen.xyxy[~is_open], hints.tracked_xyxy])
+        guesses = np.vstack([hints.moving_xyxy, self._leads, seen[is_small]])
+        explained = np.vstack([seen[~is_small], hints.tracked_xyxy])
         guesses = guesses[~is_inside(guesses, explained, 0.5)]
         if self._is_close_up(layout, whole) and self._sweep_frames + hints.frames < SWEEP_FRAMES:
             guesses = guesses[:0]  # Most are limbs and shadows, so they wait for the sweep's turn.
@@ -263,8 +259,12 @@ class CropDetector:
         if hints.camera_moved:
             limit = max(len(self._pack(layout, known)), MOVING_CAMERA_INPUTS)
         mosaics = self._pack(layout, known, layout.around_motion(guesses))[:limit]
-        if is_well_seen and len(mosaics) > (limit := max(hints.frames // FRAMES_PER_INPUT, 1)):
+        limit = max(hints.frames // FRAMES_PER_INPUT, 1)
+        is_well_seen = self._is_well_seen(layout, whole, hints.frames)
+        if is_well_seen and not hints.camera_moved and len(mosaics) > limit:
+            # A coarser look at many of the objects finds more than a sharp one at a few.
             layout = layout.coarser(math.sqrt(len(mosaics) / limit))
+            tracked, guesses = _not_found(tracked, whole), _not_found(guesses, whole)
             windows = layout.around_objects(tracked), layout.around_motion(guesses)
             mosaics = self._pack(layout, *windows)[:limit]
         return _Plan(layout, mosaics + sweep, guesses)
@@ -310,6 +310,12 @@ class CropDetector:
             self._backoff.record(_centres(guesses, layout), is_inside(guesses, objects, 1e-6))
             self._leads = leads[~is_inside(leads, objects, 0.5)]
         return merged
+
+
+def _not_found(xyxy: Floats, found: Detections) -> Floats:
+    """The boxes on which no sure one was found."""
+    sure = found.xyxy[found.confidence >= SURE_CONFIDENCE]
+    return xyxy[box_iou(xyxy, sure).max(axis=1, initial=0) < SAME_IOU]
 
 
 def _leads(layout: Layout, windows: list[Window], parts: list[Part]) -> Floats:
