@@ -261,7 +261,7 @@ class CropDetector:
         mosaics = self._pack(layout, known, layout.around_motion(guesses))[:limit]
         limit = max(hints.frames // FRAMES_PER_INPUT, 1)
         is_well_seen = self._is_well_seen(layout, whole, hints.frames)
-        if is_well_seen and not hints.camera_moved and len(mosaics) > limit:
+        if is_well_seen and self._still_frames >= PAUSE_FRAMES and len(mosaics) > limit:
             # A coarser look at many of the objects finds more than a sharp one at a few.
             layout = layout.coarser(math.sqrt(len(mosaics) / limit))
             tracked, guesses = _not_found(tracked, whole), _not_found(guesses, whole)

@@ -40,9 +40,14 @@ def unpack(found: Detections, mosaic: Mosaic, frame_size: Size) -> list[Part]:
         is_here = coverage(found.xyxy, place[None])[:, 0] > 1 - MAX_OVERHANG
         part = into_frame(found[is_here], window, (left, top), frame_size)
         part.xyxy = np.clip(part.xyxy, np.tile(window.xyxy[:2], 2), np.tile(window.xyxy[2:], 2))
-        part.confidence = part.confidence / (part.confidence + (1 - part.confidence) * CROP_DOUBT)
+        part.confidence = doubted(part.confidence)
         parts.append(Part(part, is_cut(part.xyxy, window, frame_size)))
     return parts
+
+
+def doubted(confidence: Floats) -> Floats:
+    """The confidence of boxes that only a crop has shown."""
+    return confidence / (confidence + (1 - confidence) * CROP_DOUBT)
 
 
 def is_cut(xyxy: Floats, window: Window, frame_size: Size) -> Bools:

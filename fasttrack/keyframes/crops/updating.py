@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Bools, Floats, Floats32
+from fasttrack.core.arrays import Array, Bools, Floats, Floats32, Ints
 from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections, concatenate
 from fasttrack.detectors import NetworkDetector
@@ -17,6 +17,7 @@ from fasttrack.keyframes.crops.merging import (
     LEAD_CONFIDENCE,
     SAME_IOU,
     SURE_CONFIDENCE,
+    doubted,
     is_cut,
     is_inside,
 )
@@ -30,11 +31,19 @@ REFRESH_KEYFRAMES = 20
 
 
 class _Seen(NamedTuple):
-    """The boxes so far, the cells as they were when last looked at, and the whole view's age."""
+    """What is known of the picture.
+
+    Attributes:
+        found: Its boxes.
+        cells: Its colours, each as it was when last looked at.
+        classes: Those that the last whole view found.
+        keyframes: The number since that view.
+    """
 
     found: Detections
     cells: Floats32
     frame_size: Size
+    classes: Ints
     keyframes: int = 0
 
 
@@ -57,7 +66,9 @@ class UpdatingDetector:
         else:
             seen = None
         if seen is None:
-            seen, calls = _Seen(self._detector(image), cells, frame_size), calls + 1
+            found, calls = self._detector(image), calls + 1
+            classes = found.class_id[found.confidence >= FOUND_CONFIDENCE]
+            seen = _Seen(found, cells, frame_size, classes)
         self._seen = seen
         return copy.deepcopy(seen.found), calls
 
@@ -79,7 +90,7 @@ class UpdatingDetector:
         in_frame = changed * np.tile(np.divide(seen.frame_size, cells.shape[:0:-1]), 2)
         if (part := self._part(in_frame, seen)) is None:
             return None, 0
-        if (found := self._look(image, *part, in_frame, seen.found)) is None:
+        if (found := self._look(image, *part, in_frame, seen)) is None:
             return None, 1
         # The other cells stay as they were, so that a slow change adds up until it is seen.
         (x1, y1, x2, y2), kept = changed, seen.cells.copy()
@@ -103,7 +114,7 @@ class UpdatingDetector:
         return np.concatenate([corner, corner + sides]), size
 
     def _look(
-        self, image: Array, part: Floats, size: Size, changed: Floats, before: Detections
+        self, image: Array, part: Floats, size: Size, changed: Floats, seen: _Seen
     ) -> Detections | None:
         """The boxes after a look at `part`, or None if that leaves doubt.
 
@@ -111,7 +122,7 @@ class UpdatingDetector:
         weak box: without its surroundings, an object that is half in view is hard to tell.
         """
         x1, y1, x2, y2 = part.astype(int)
-        frame_size = image.shape[1], image.shape[0]
+        before, frame_size = seen.found, seen.frame_size
         found = self._detector(image[y1:y2, x1:x2], size)
         found = into_frame(found, Window(part, 1.0), (0, 0), frame_size)
         is_stale = _touch(before.xyxy, changed) & is_inside(before.xyxy, part[None])
@@ -121,6 +132,9 @@ class UpdatingDetector:
             return None
         if 0 < found.confidence[is_new].max(initial=0) < SURE_CONFIDENCE:
             return None
+        # Out of context, a detector takes a table for an umbrella.
+        is_expected = np.isin(found.class_id, seen.classes)
+        found.confidence = np.where(is_expected, found.confidence, doubted(found.confidence))
         kept = before[~is_stale]
         found = found[is_new & ~is_partial & ~_matches(found, kept)]
         joined = concatenate([found, kept], found.class_names)
