@@ -17,6 +17,7 @@ PYBIND11_MODULE(_native, module) {
     });
     bind_background(module);
     bind_filter(module);
+    bind_perceptron(module);
     bind_resample(module);
     bind_similarity(module);
     bind_yuv(module);

@@ -21,6 +21,7 @@ void check_pixels(bool valid);
 
 void bind_background(py::module_& module);
 void bind_filter(py::module_& module);
+void bind_perceptron(py::module_& module);
 void bind_resample(py::module_& module);
 void bind_similarity(py::module_& module);
 void bind_yuv(py::module_& module);

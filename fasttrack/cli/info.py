@@ -17,7 +17,7 @@ from fasttrack.detectors import DETECTOR_NAMES
 from fasttrack.io.video import VideoReader
 from fasttrack.models.cache import cache_folder
 from fasttrack.models.runtime import choose_runtime
-from fasttrack.models.store import SHIPPED_FOLDER
+from fasttrack.models.store import shipped_models
 from fasttrack.trackers.registry import TRACKER_NAMES
 
 _LIBRARIES = ("numpy", "av", "onnxruntime", "numba", "openvino", "torch", "distributed")
@@ -46,7 +46,7 @@ def _installation() -> dict[str, object]:
         "detector runtime": choose_runtime(),
         "trackers": ", ".join(TRACKER_NAMES),
         "detectors": ", ".join(DETECTOR_NAMES),
-        "shipped weights": ", ".join(sorted(path.stem for path in SHIPPED_FOLDER.glob("*.onnx"))),
+        "shipped weights": ", ".join(path.stem for path in shipped_models()),
         "your models": os.environ.get("FASTTRACK_MODELS") or "none (FASTTRACK_MODELS is not set)",
         "model cache": cache_folder(),
     }

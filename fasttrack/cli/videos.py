@@ -17,7 +17,7 @@ from fasttrack.io.folders import find_inputs
 from fasttrack.io.images import list_images
 from fasttrack.io.outputs import DATASET_OUTPUTS, RESULT_SUFFIXES, check_outputs
 from fasttrack.io.sources import local_path, source_name
-from fasttrack.models.store import SHIPPED_FOLDER, find_model
+from fasttrack.models.store import shipped_models
 
 NAME = "{name}"
 MAX_SKIPPED_SHOWN = 10
@@ -86,11 +86,10 @@ def unfinished(
     for folder in {path.parent for path in outputs}:
         folder.mkdir(parents=True, exist_ok=True)
     check_outputs(outputs, [task.source for task in tasks], True, suffixes=RESULT_SUFFIXES)
-    shipped = [find_model(path.name) for path in sorted(SHIPPED_FOLDER.glob("*.onnx"))]
     common = {
         "options": fingerprint(options),
         "model": fingerprint([_model_files(model) for model in models]),
-        "version of fasttrack": fingerprint(__version__, shipped),
+        "version of fasttrack": fingerprint(__version__, shipped_models()),
     }
     left = []
     for task in tasks:

@@ -16,7 +16,7 @@ import fasttrack
 from fasttrack.core.fingerprint import files_below, fingerprint
 from fasttrack.evaluation.methods import parse_spec, user_code_file
 from fasttrack.evaluation.opencv_trackers import OPENCV_TRACKERS
-from fasttrack.models.store import SHIPPED_FOLDER, file_sha256
+from fasttrack.models.store import file_sha256, shipped_models
 
 _PACKAGE = Path(fasttrack.__file__).parent
 # No run goes through these parts of the package.
@@ -57,7 +57,7 @@ class Provenance:
             else:
                 sources, packages = [], {"cv2" if name in OPENCV_TRACKERS else "fasttrack"}
             code += [*sources, *(path for one in sorted(packages) for path in _package_files(one))]
-            models += _shipped_weights() if "fasttrack" in packages else []
+            models += shipped_models() if "fasttrack" in packages else []
             models += [
                 path for text in (name, *arguments.values()) for path in _model_files(str(text))
             ]
@@ -86,13 +86,6 @@ def _file_hash(path: Path, changed_ns: int, size: int) -> str:
 def _user_models_folder() -> list[Path]:
     folder = os.environ.get("FASTTRACK_MODELS")
     return [Path(folder).expanduser()] if folder else []
-
-
-def _shipped_weights() -> list[Path]:
-    """Each shipped model, or the file that overrides it. Downloads are pinned by their hash."""
-    shipped = sorted(SHIPPED_FOLDER.glob("*.onnx"))
-    overrides = [folder / path.name for folder in _user_models_folder() for path in shipped]
-    return [*shipped, *filter(os.path.isfile, overrides)]
 
 
 def _model_files(text: str) -> list[Path]:

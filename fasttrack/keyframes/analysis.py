@@ -127,7 +127,8 @@ class FrameAnalyzer:
 
     def _advance(self, time: float | None) -> tuple[float, float]:
         """The clock, and the seconds since the last picture."""
-        seconds = self._elapsed(time)
+        # In whole microseconds, so that the rounding of a clock cannot change a result.
+        seconds = max(round(self._elapsed(time), 6), 1e-6)
         if self._clock is None:
             self._clock = time or 0.0
         else:

@@ -101,6 +101,8 @@ def plan(followed, changes, bint is_thorough):
             and speed_of(path) < STATIONARY_SPEED
         )
         path.is_unchanged *= path.is_stationary
+        if path.is_unchanged:
+            path.point.rest = path.age
         if path.is_stationary:
             path.velocity[0] = path.velocity[1] = path.growth = path.wait = 0
         is_skipped[member] = path.is_stationary > 0 or (
@@ -273,7 +275,7 @@ cdef void begin(Followed* path, Tracklet* track) noexcept nogil:
     path.anchor = track.last.box
     path.point.score = path.point.trust = path.is_unchanged = 1
     path.confidence, path.hits, path.class_id = track.last.fused, track.hits, track.classes[0]
-    path.age = path.wait = 0
+    path.age = path.wait = path.point.rest = 0
 
 
 def summary(followed, const double[::1] view):

@@ -24,6 +24,7 @@ from fasttrack.linking.appearance import describe, in_frame
 from fasttrack.linking.model import Ids
 from fasttrack.linking.online import OnlineLinker
 from fasttrack.linking.table import as_columns, as_matrix, from_columns
+from fasttrack.linking.tracklets import note_rests
 
 STAGES = ("detect", "track", "aggregate", "schedule", "cuts")
 # A shot has no boxes until its first keyframe, so that comes before any other that is due.
@@ -100,6 +101,7 @@ class KeyframeLoop:
         camera = None if frame.camera == FIXED else as_matrix(frame.camera)
         self.linker.advance(frame.time, frame.shot, frame.shape[::-1], camera)
         if frame.is_cut or self.linker.scene.is_after_outage:
+            note_rests(self.linker.tracks, following.points(self.follower.paths))
             self.follower.clear()
             self.detector.start_shot()
             self.needs_keyframe = self.is_new_shot = True

@@ -22,7 +22,7 @@ from fasttrack.keyframes.schedulers import HeuristicScheduler, PacedScheduler, c
 from fasttrack.linking.checks import check_boxes
 from fasttrack.linking.model import TrackModel
 from fasttrack.linking.online import OnlineLinker
-from fasttrack.models.store import SHIPPED_FOLDER
+from fasttrack.models.store import shipped_models
 
 # Below this, as for blurring, a missed object costs more than a call, so every keyframe gets a
 # whole look.
@@ -88,7 +88,7 @@ class Recipe:
         options = self.options
         chosen = (options.scheduler, options.aggregator, options.linker)
         files = [Path(name) for name in chosen if isinstance(name, str) and os.path.isabs(name)]  # noqa: PTH117
-        files += [detector.network.path, *sorted(SHIPPED_FOLDER.glob("*.onnx"))]
+        files += [detector.network.path, *shipped_models()]
         how = detector.spec, detector.confidence, detector.network.runtime
         return fingerprint(__version__, options, how, files)
 

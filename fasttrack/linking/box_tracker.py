@@ -183,8 +183,13 @@ def _columns(found: Any) -> tuple[Floats, Floats, Ints]:
 
 
 def _with_ids(found: Any, rows: Ints, ids: Ints) -> Any:
-    picked = found[rows]
-    if picked is found:  # Indexing an empty supervision object returns that object.
-        picked = copy.copy(found)
+    if found.data or getattr(found, "mask", None) is not None:
+        picked = copy.copy(found[rows])  # Indexing an empty supervision object returns that one.
+    else:  # Plain columns need none of the checks that indexing makes, which cost much.
+        picked = object.__new__(type(found))
+        for name, value in vars(found).items():
+            is_column = type(value) is np.ndarray and name != "class_names"
+            vars(picked)[name] = value.take(rows, 0) if is_column else value
+        picked.data = {}
     picked.tracker_id = ids
     return picked

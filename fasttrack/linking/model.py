@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
+from fasttrack.core._native import Perceptron
 from fasttrack.core.arrays import Array, Floats, Floats32, Ints
-from fasttrack.linking import pairs, smoother
-from fasttrack.models.formats import check_format
-from fasttrack.models.runtime import Network
+from fasttrack.linking import smoother
+from fasttrack.linking.assignment import assign
+from fasttrack.models.formats import check_metadata
 from fasttrack.models.store import find_model
 
 FORMAT = "linker"
@@ -22,8 +26,10 @@ MIN_QUALITY = 0.42
 # For how long a hidden object keeps its id by default.
 MEMORY_SECONDS = 3.0
 
-_NO_PAIRS = np.empty((0, pairs.FEATURES), np.float32)
-_NO_PLACES = np.empty((0, smoother.FEATURES), np.float32)
+# Online, a link that is refused is refused for good, so a doubtful one gets this much log-odds.
+ONLINE_BONUS = 0.9
+# The places of the dense layers in each network, between which there are ReLUs.
+LAYERS = (0, 2, 4)
 
 
 @dataclass
@@ -67,19 +73,54 @@ class TrackModel:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        # A call takes microseconds, so a second thread could only slow it.
-        self._network = Network(find_model("linker") if path is None else path, threads=1)
-        check_format(self._network, FORMAT, "fasttrack train linker")
+        self._link, self._settle = _shipped() if path is None else _load(Path(path))
 
     def log_odds(self, candidates: Pairs) -> Floats:
         """For each pair, the log-odds of one object against one that left and another that came."""
-        if not len(candidates.rows):
-            return np.empty(0)
-        return self._network(candidates.features, _NO_PLACES)[0][:, 0].astype(np.float64)
+        return self._link.run(candidates.features).ravel().astype(np.float64)
+
+    def choose(self, candidates: Pairs, min_probability: float | None = None) -> Ints:
+        """The pairs of the likeliest assignment that are at least that probable; all, online."""
+        rows, columns, log_odds = candidates.rows, candidates.columns, self.log_odds(candidates)
+        if min_probability is None:
+            return assign(rows, columns, log_odds + ONLINE_BONUS)
+        chosen = assign(rows, columns, log_odds)
+        probability = np.minimum(_shares(rows, log_odds), _shares(columns, log_odds))
+        return chosen[probability[chosen] >= min_probability]
 
     def settle(self, places: Array) -> Floats:
         """For each place, its cxcywh and the IoU with a real object that is to be expected."""
-        if not len(places):
-            return np.empty((0, 5))
-        features = np.ascontiguousarray(places["features"])
-        return smoother.settle(places, self._network(_NO_PAIRS, features)[1])
+        return smoother.settle(places, self._settle.run(places["features"]))
+
+
+@cache
+def _shipped() -> tuple[Perceptron, Perceptron]:
+    return _load(find_model("linker.safetensors"))
+
+
+def _load(path: Path) -> tuple[Perceptron, Perceptron]:
+    if not path.is_file():
+        raise FileNotFoundError(f"model file not found: {path}")
+    try:
+        with safe_open(path, "numpy") as file:
+            check_metadata(path, file.metadata() or {}, FORMAT, "fasttrack train linker")
+            link, settle = (
+                Perceptron(
+                    [
+                        (file.get_tensor(f"{name}.{n}.weight"), file.get_tensor(f"{name}.{n}.bias"))
+                        for n in LAYERS
+                    ]
+                )
+                for name in ("link", "settle")
+            )
+    except SafetensorError as error:
+        raise ValueError(f"{path} is cut short or is no track model: {error}") from None
+    if settle.run(np.zeros((1, smoother.FEATURES), np.float32)).size != smoother.OUTPUTS:
+        raise ValueError(f"{path} is no track model: it has the wrong number of outputs")
+    return link, settle
+
+
+def _shares(groups: Ints, log_odds: Floats) -> Floats:
+    """Each pair's probability against its group's other pairs, and against no link at all."""
+    odds = np.exp(np.minimum(log_odds, 50))
+    return odds / (1 + np.bincount(groups, odds)[groups])

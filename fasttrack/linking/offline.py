@@ -15,7 +15,7 @@ from fasttrack.linking import smoother, tracklets
 from fasttrack.linking.model import Ids, TrackModel, thresholds
 from fasttrack.linking.rounds import link_in_rounds, summed_up
 from fasttrack.linking.scene import Scene
-from fasttrack.linking.table import FRAME, PATH, STILL_CAMERA, ObservationTable
+from fasttrack.linking.table import FRAME, PATH, PATH_COLUMNS, STILL_CAMERA, ObservationTable
 
 # Frames leave in blocks of this length, once `memory` and this much more is known beyond them.
 BLOCK_SECONDS, EXTRA_SECONDS = 6.0, 2.0
@@ -127,6 +127,8 @@ class OfflineLinker:
     def _release(self, count: int, window: int) -> Block:
         to_picture, to_scene = _poses(self._frames[:window])
         moments, seen, paths = self._in_scene(window, to_scene)
+        tracklets.note_rests(self.tracks, paths)
+        tracklets.note_rests(seen, paths)
         known, appearances = (self.tracks, self._totals), self._appearances[: len(seen)]
         owners, total = link_in_rounds(self._model, known, seen, appearances, paths, self._memory)
 
@@ -138,7 +140,6 @@ class OfflineLinker:
         places = smoother.smoothed_places(
             beginnings, wholes, seen, order, edges, moments, views, to_picture, paths, self._memory
         )
-        places = places.take(places["position"].argsort(kind="stable"))
 
         taken = seen["moment"]["position"].searchsorted(self.start + count)
         tracks, totals = summed_up(known, total, seen[:taken], appearances[:taken], owners[:taken])
@@ -165,7 +166,7 @@ class OfflineLinker:
         known = self._paths[: self._paths["position"].searchsorted(self.start + window)]
         known = known[known["origin"].argsort(kind="stable")]
         paths, frame = np.empty(len(known), tracklets.PATH_POINT), known["position"] - self.start
-        for name in ("origin", "box", "score", "trust"):
+        for name in PATH_COLUMNS:
             paths[name] = known[name]
         paths["time"] = np.concatenate([moments["time"], self._path_times])[frame]
         boxes = paths["box"].copy()

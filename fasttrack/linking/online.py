@@ -9,7 +9,6 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats, Floats32, Ints
 from fasttrack.linking import smoother, tracklets
-from fasttrack.linking.assignment import assign
 from fasttrack.linking.model import Ids, Pairs, TrackModel, thresholds
 from fasttrack.linking.pairs import find_pairs
 from fasttrack.linking.scene import Scene
@@ -75,6 +74,8 @@ class OnlineLinker:
             paths: Where trackers have carried the tracks' last detections.
         """
         seen = self.scene.observe(xyxy, confidence, class_id)
+        if len(paths):
+            tracklets.note_rests(self.tracks, paths)
         if appearances is None:
             appearances = np.empty((len(seen), 0), np.float32)
         else:
@@ -87,11 +88,10 @@ class OnlineLinker:
         rows, columns, features = find_pairs(
             self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, 0
         )
-        log_odds = self.model.log_odds(Pairs(self.tracks, fresh, rows, columns, features))
-        chosen = assign(rows, columns, log_odds)
+        chosen = self.model.choose(Pairs(self.tracks, fresh, rows, columns, features))
         rows, columns, now = rows[chosen], columns[chosen], self.scene.moment
         self.tracks, self._appearances, sources, owners = tracklets.regroup(
-            self.tracks, self._appearances, seen, rows, columns, now, self.memory
+            self.tracks, self._appearances, len(seen), rows, columns, now, self.memory
         )
         tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, each)
         return Links(sources, owners)

@@ -19,8 +19,8 @@ cdef enum:
     WIDTH = 64
 
 FEATURES = WIDTH
-# The column of the overlap with the earlier tracklet's prediction, and those that need pictures.
-PREDICTED_OVERLAP, PICTURE_FEATURES = 13, slice(WIDTH - 8, WIDTH)
+# The columns of the stage, of the overlap with the earlier one's prediction, and from pictures.
+STAGE, PREDICTED_OVERLAP, PICTURE_FEATURES = 0, 13, slice(WIDTH - 8, WIDTH)
 
 # A continuation lies within this many sides, and this many more for each second, up to a limit.
 cdef double REACH = 0.8, REACH_PER_SECOND = 4, MAX_REACH = 3

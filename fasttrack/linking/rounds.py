@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from fasttrack.core.arrays import Array, Floats, Floats32, Ints
-from fasttrack.linking.assignment import assign
+from fasttrack.core.arrays import Array, Floats32, Ints
 from fasttrack.linking.model import Pairs, TrackModel
 from fasttrack.linking.pairs import find_pairs
 from fasttrack.linking.tracklets import TRACKLET, absorb
 
 # For each round: how many keyframes a link may span, and how probable it must be. A doubtful link
 # waits until the tracklets on both sides are longer.
-ROUNDS = ((1, 0.97), (1, 0.9), (3, 0.9), (8, 0.85), (25, 0.75), (np.inf, 0.6), (np.inf, 0.0))
+ROUNDS = (
+    *((1, 0.97), (1, 0.9), (3, 0.9), (3, 0.8), (3, 0.6), (8, 0.8), (8, 0.6)),
+    *((25, 0.7), (25, 0.5), (np.inf, 0.6), (np.inf, 0.3), (np.inf, 0.0)),
+)
 
 
 def summed_up(
@@ -42,18 +44,15 @@ def link_in_rounds(
     """
     first, count = len(known[0]), len(known[0]) + len(seen)
     owners, backwards = np.arange(first, count), np.arange(len(seen))[::-1].copy()
-    for number, (max_looks, min_probability) in enumerate(ROUNDS if len(seen) else ()):
+    for max_looks, min_probability in ROUNDS if len(seen) else ():
         earlier, earlier_totals = summed_up(known, count, seen, appearances, owners)
         later, later_totals = np.zeros(count, TRACKLET), np.zeros_like(earlier_totals)
         absorb(later, later_totals, seen, appearances, owners[backwards], backwards)
-        later, later_totals, stage = later[first:], later_totals[first:], 1 + number / len(ROUNDS)
+        later, later_totals, stage = later[first:], later_totals[first:], 2 - min_probability
         rows, columns, features = find_pairs(
             earlier, earlier_totals, later, later_totals, paths, max_looks, memory, stage
         )
-        log_odds = model.log_odds(Pairs(earlier, later, rows, columns, features))
-        chosen = assign(rows, columns, log_odds)
-        probability = np.minimum(_shares(rows, log_odds), _shares(columns, log_odds))
-        chosen = chosen[probability[chosen] >= min_probability]
+        chosen = model.choose(Pairs(earlier, later, rows, columns, features), min_probability)
         roots = np.arange(count)
         roots[first + columns[chosen]] = rows[chosen]
         is_root = roots == np.arange(count)
@@ -61,9 +60,3 @@ def link_in_rounds(
             roots = roots[roots]
         owners, count = (is_root.cumsum() - 1)[roots[owners]], count - len(chosen)
     return owners, count
-
-
-def _shares(groups: Ints, log_odds: Floats) -> Floats:
-    """Each pair's probability against its group's other pairs, and against no link at all."""
-    odds = np.exp(np.minimum(log_odds, 50))
-    return odds / (1 + np.bincount(groups, odds)[groups])

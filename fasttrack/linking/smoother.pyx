@@ -25,21 +25,30 @@ cdef enum:
     PATH = FILTERS + 1
     GUESSES = FILTERS + 2
     WIDTH = 56
+    HIDDEN = 15
+    DOUBLED = 16
 
-FEATURES, GUESS_COUNT, PICTURE_FEATURES = WIDTH, GUESSES, slice(WIDTH - 8, WIDTH)
+FEATURES, PICTURE_FEATURES = WIDTH, slice(WIDTH - 8, WIDTH)
 # The model's outputs: the quality's logit, then the guesses' logits for x, for y and for the size.
 OUTPUTS = 1 + 3 * GUESSES
 
 # Once a keyframe has missed an object, its box is guessed for no longer than this.
 cdef double COAST_SECONDS = 1.0
+# No filter moves a detection by more than this share of its size, as it would at a bounce.
+cdef double MAX_CORRECTION = 0.2
+# An object that is being shown, and is detected again later, needs only this share of the quality.
+cdef double BRIDGE_SHARE = 0.6
 # A detector whose box reaches this share of its size past the edge does not cut boxes; nor do we.
 cdef double OVERHANG = 0.05, UNLIMITED = 1e9
 
 
 cdef struct Place:
-    double track, position
+    double track, frame  # Rows of the tracklets and of the moments.
+    double position
     double source  # The serial of the nearest detection.
-    double confidence, is_detected, score
+    double confidence, is_detected, is_bridged, score
+    double box[4]  # The likeliest guess.
+    double level, support  # The object's mean level, and how firmly detections hold it here.
     double limits[4]  # The xyxy that the box is cut to.
     double guesses[GUESSES][4]  # As a `Filter` has its values.
     float features[WIDTH]
@@ -47,8 +56,11 @@ cdef struct Place:
 
 PLACE = np.dtype(
     [
-        *[(name, "f8") for name in ("track", "position", "source")],
-        *[(name, "f8") for name in ("confidence", "is_detected", "score")],
+        *[(name, "f8") for name in ("track", "frame", "position", "source")],
+        *[(name, "f8") for name in ("confidence", "is_detected", "is_bridged", "score")],
+        ("box", "f8", (4,)),
+        ("level", "f8"),
+        ("support", "f8"),
         ("limits", "f8", (4,)),
         ("guesses", "f8", (GUESSES, 4)),
         ("features", "f4", (WIDTH,)),
@@ -62,10 +74,21 @@ cdef struct Paths:
     Py_ssize_t count
 
 
-cdef as_table(vector[Place]& places):
+cdef by_frame(vector[Place]& places, Py_ssize_t frames):
+    """The places as a table in order of frame, by a counting sort."""
     table = np.empty(places.size(), PLACE)
-    if places.size():
-        memcpy(cnp.PyArray_DATA(table), places.data(), places.size() * sizeof(Place))
+    cdef Place* out = <Place*>cnp.PyArray_DATA(table)
+    cdef vector[Py_ssize_t] starts = vector[Py_ssize_t](frames + 1, 0)
+    cdef Py_ssize_t row, frame
+    for row in range(len(table)):
+        starts[<Py_ssize_t>places[row].frame + 1] += 1
+    for frame in range(frames):
+        starts[frame + 1] += starts[frame]
+    for row in range(len(table)):
+        frame = <Py_ssize_t>places[row].frame
+        out[starts[frame]] = places[row]
+        starts[frame] += 1
+    compare_places(out, len(table))
     return table
 
 
@@ -104,6 +127,7 @@ cdef void guess(
     cdef Tracklet* only = after if before == NULL else before
     cdef Filter past, future
     cdef double[4] goal
+    cdef double reach
     cdef int which, axis
     value_of(only.last.box, place.guesses[LINE])
     for which in range(FILTERS):
@@ -118,6 +142,15 @@ cdef void guess(
             place.guesses[LINE][axis] += share_between(before, after, now) * (
                 goal[axis] - place.guesses[LINE][axis]
             )
+    if seconds_to(only, now) == 0:
+        for which in range(FILTERS):
+            for axis in range(4):
+                reach = MAX_CORRECTION * (only.last.box[axis + 2] if axis < 2 else 2)
+                place.guesses[which][axis] = clip(
+                    place.guesses[which][axis],
+                    place.guesses[LINE][axis] - reach,
+                    place.guesses[LINE][axis] + reach,
+                )
     place.guesses[PATH] = place.guesses[MIDDLE]
 
 
@@ -191,13 +224,13 @@ cdef void estimate(
     """
     cdef Tracklet* nearest = before
     cdef float* out = place.features
-    cdef double[4] box
+    cdef double* box = place.box
     if before == NULL or (after != NULL and seconds_to(after, now) < seconds_to(before, now)):
         nearest = after
     memset(place, 0, sizeof(Place))
     guess(before, after, now, place)
     place.source, place.confidence = nearest.last.serial, nearest.last.fused
-    place.position = now.position
+    place.position, place.is_bridged = now.position, before != NULL and after != NULL
     memcpy(place.limits, view, sizeof(place.limits))
     if margin_of(nearest.last.box, nearest.last.moment.view) < -OVERHANG:
         place.limits = [-UNLIMITED, -UNLIMITED, UNLIMITED, UNLIMITED]
@@ -212,12 +245,39 @@ cdef void estimate(
     out[8], out[9] = logf(min(whole.hits, 200.0)), whole.hits / whole.looks
     out[10], out[11], out[12] = whole.level, whole.rank, whole.nesting
     out[13], out[14] = nearest.last.rank, nearest.last.nesting
-    if future_looks < 0:
-        out[15], out[16] = before.hidden, before.displaced
+    place.level = whole.level
+    place.support = nearest.recent_level * sqrt(min(whole.hits, 25.0)) / (
+        1 + fabs(now.look - nearest.last.moment.look) + seconds_to(nearest, now)
+    )
     out = describe_side(after, now, describe_side(before, now, out + 17))
     out = describe_offset(place.guesses[STEADY], place.guesses[MIDDLE], box, out)
     out = describe_offset(place.guesses[AGILE], place.guesses[MIDDLE], box, out)
     describe_offset(place.guesses[LINE], place.guesses[MIDDLE], box, out)
+
+
+cdef void compare_places(Place* places, Py_ssize_t count) noexcept nogil:
+    """Note how far each place is hidden by another on its frame, or doubles a firmer one."""
+    cdef Py_ssize_t row, other
+    cdef Place* a
+    cdef Place* b
+    cdef Place* weaker
+    cdef double common, size, other_size
+    for row in range(count):
+        a = &places[row]
+        for other in range(row + 1, count):
+            b = &places[other]
+            if b.position != a.position:
+                break
+            if 2 * fabs(a.box[0] - b.box[0]) >= a.box[2] + b.box[2]:
+                continue
+            common = intersection(corners(a.box), corners(b.box))
+            size, other_size = a.box[2] * a.box[3], b.box[2] * b.box[3]
+            a.features[HIDDEN] = max(a.features[HIDDEN], common / size * b.level)
+            b.features[HIDDEN] = max(b.features[HIDDEN], common / other_size * a.level)
+            weaker = b if b.support <= a.support else a
+            weaker.features[DOUBLED] = max(
+                weaker.features[DOUBLED], common / (size + other_size - common)
+            )
 
 
 cdef inline bint may_coast(Tracklet* end, Moment* now) noexcept nogil:
@@ -239,6 +299,7 @@ def present_places(tracklets, moment, paths):
             estimate(&table[row], NULL, &table[row], now, known, -1, now.view, &places[count])
             places[count].track = row
             count += 1
+    compare_places(places, count)
     return result[:count]
 
 
@@ -255,6 +316,8 @@ def smoothed_places(
     double longest_hole,
 ):
     """A `PLACE` for each track on each of the first moments on which it may be in view.
+
+    They come in order of frame.
 
     Args:
         beginnings: Each track up to the first moment; zeroed if it begins later.
@@ -317,10 +380,10 @@ def smoothed_places(
                 &views[frame, 0],
                 &places.back(),
             )
-            places.back().track = track
+            places.back().track, places.back().frame = track, frame
             for which in range(GUESSES):
                 move_value(places.back().guesses[which], &to_picture[frame, 0])
-    return as_table(places)
+    return by_frame(places, views.shape[0])
 
 
 cdef inline bint is_bridged(Tracklet* before, Tracklet* after, double longest) noexcept:
@@ -384,6 +447,7 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
     cdef Result* first = <Result*>cnp.PyArray_DATA(result)
     cdef Result* out = first
     cdef Place* place
+    cdef double share
     cdef Py_ssize_t row, axis, track
     for row in range(settled.shape[0]):
         place, track = &table[row], <Py_ssize_t>table[row].track
@@ -392,13 +456,15 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
             out.xyxy[axis + 2] = min(
                 settled[row, axis] + settled[row, axis + 2] / 2, place.limits[axis + 2]
             )
-        if not (
-            settled[row, 4] >= min_quality
+        share = BRIDGE_SHARE if place.is_bridged and tracks[track].is_shown else 1
+        tracks[track].is_shown = (
+            settled[row, 4] >= share * min_quality
             and whole[track].peak >= min_confidence
-            and tracks[track].hits
+            and tracks[track].hits > 0
             and out.xyxy[2] > out.xyxy[0]
             and out.xyxy[3] > out.xyxy[1]
-        ):
+        )
+        if not tracks[track].is_shown:
             continue
         if not tracks[track].tracker_id:
             tracks[track].tracker_id, tracks[track].shown_class = ids.next_id, whole[track].classes[0]

@@ -38,8 +38,15 @@ DETECTION = np.dtype(
     ]
 )
 PATH = np.dtype(
-    [("position", "i8"), ("origin", "i8"), ("box", "f4", 4), ("score", "f4"), ("trust", "f4")]
+    [
+        ("position", "i8"),
+        ("origin", "i8"),
+        ("box", "f4", 4),
+        *[(name, "f4") for name in ("score", "trust", "rest")],
+    ]
 )
+# Those that a `PATH_POINT` has too.
+PATH_COLUMNS = ("origin", "box", "score", "trust", "rest")
 
 
 class ObservationTable(NamedTuple):

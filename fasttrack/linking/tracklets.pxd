@@ -39,6 +39,7 @@ cdef struct Observation:
     double spacing  # The distance to the nearest box, in sides.
     double age  # Keyframes since the shot began.
     double has_appearance
+    double rest  # For how long afterwards nothing in its box changed.
 
 
 cdef struct Filter:
@@ -60,8 +61,7 @@ cdef struct Tracklet:
     double appearance_norm
     double rest_box[4]
     double rest_seconds
-    double hidden  # If the latest keyframe missed it, the share that a detection covered,
-    double displaced  # and its IoU with one.
+    double is_shown  # Whether it was reported on the last frame on which it might have been.
     double tracker_id, shown_class  # Both are set when it is first reported.
 
 
@@ -71,6 +71,7 @@ cdef struct PathPoint:
     double box[4]
     double score
     double trust  # The lowest score on the way.
+    double rest  # For how long after the origin nothing in the box changed.
 
 
 cdef void* data_of(array, dtype) except? NULL

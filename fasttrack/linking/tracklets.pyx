@@ -8,6 +8,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cython cimport view
+from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 cnp.import_array()
@@ -117,7 +118,6 @@ cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil:
         seen.level - tracklet.recent_level
     )
     tracklet.peak = max(tracklet.peak, seen.confidence)
-    tracklet.hidden = tracklet.displaced = 0
     vote(tracklet.classes, tracklet.votes, seen.class_id, seen.level)
     note_rest(tracklet, seen.box, seconds)
     tracklet.last = seen[0]
@@ -133,7 +133,7 @@ cdef void note_rest(Tracklet* tracklet, const double* box, double seconds) noexc
 
 cdef bint is_parked(Tracklet* tracklet) noexcept nogil:
     """A box that shrinks at the picture's edge is leaving, however long it stood there."""
-    return tracklet.rest_seconds >= PARKED_SECONDS and (
+    return tracklet.rest_seconds + tracklet.last.rest >= PARKED_SECONDS and (
         margin_of(tracklet.rest_box, tracklet.last.moment.view) > 0.02
         or overlap_of(tracklet.last.box, tracklet.rest_box) >= REST_IOU
     )
@@ -205,22 +205,21 @@ def surviving(tracklets, moment, double memory):
 def regroup(
     tracklets,
     const float[:, ::1] totals,
-    observations,
+    Py_ssize_t seen_count,
     const long long[::1] rows,
     const long long[::1] columns,
     moment,
     double memory,
 ):
-    """Make room for one keyframe, whose observations `columns` continue the tracklets `rows`.
+    """Make room for one keyframe's observations, of which `columns` continue the tracklets `rows`.
 
     Returns:
         The tracklets that go on, then a zeroed one for each other observation; their appearances;
         the old row of each, or -1; and the new row for each observation.
     """
     cdef Tracklet* old = <Tracklet*>data_of(tracklets, TRACKLET)
-    cdef Observation* seen = <Observation*>data_of(observations, OBSERVATION)
     cdef Moment* now = <Moment*>data_of(moment, MOMENT)
-    cdef Py_ssize_t i, row, count = 0, old_count = len(tracklets), seen_count = len(observations)
+    cdef Py_ssize_t i, row, count = 0, old_count = len(tracklets)
     cdef Py_ssize_t most = old_count + seen_count - rows.shape[0], width = totals.shape[1]
     table, sums = np.zeros(most, TRACKLET), np.zeros((most, width), np.float32)
     numbers = np.full(most + seen_count + old_count, -1)
@@ -238,28 +237,12 @@ def regroup(
         memcpy(new_totals + count * width, &totals[row, 0], width * sizeof(float))
         if partners[row] >= 0:
             owners[partners[row]] = count
-        else:
-            note_miss(&new[count], seen, seen_count, now)
         count += 1
     for i in range(seen_count):
         if owners[i] < 0:
             owners[i] = count
             count += 1
     return table[:count], sums[:count], numbers[:count], numbers[most : most + seen_count]
-
-
-cdef void note_miss(
-    Tracklet* tracklet, Observation* seen, Py_ssize_t count, Moment* now
-) noexcept nogil:
-    cdef Filter state = predicted(tracklet, STEADY, now.time - tracklet.last.moment.time)
-    cdef double[4] box
-    cdef Py_ssize_t i
-    box_of(state.value, box)
-    tracklet.hidden = tracklet.displaced = 0
-    for i in range(count):
-        if 2 * fabs(box[0] - seen[i].box[0]) < box[2] + seen[i].box[2]:
-            tracklet.hidden = max(tracklet.hidden, share_in(box, corners(seen[i].box)))
-            tracklet.displaced = max(tracklet.displaced, overlap_of(box, seen[i].box))
 
 
 cdef inline void turn(double* point, const double* motion, double shift) noexcept nogil:
@@ -325,22 +308,40 @@ def move_boxes(double[:, ::view.contiguous] boxes, const double[:, ::view.contig
         move_box(&boxes[row, 0], &motions[row, 0])
 
 
-cdef bint point_on_path(
-    PathPoint* paths, Py_ssize_t count, Observation* origin, double time, PathPoint* out
+cdef Py_ssize_t first_from(
+    PathPoint* paths, Py_ssize_t count, double origin, double time
 ) noexcept nogil:
-    """Where the tracker that started on `origin` was at `time`, if it ran until then.
-
-    The points are in order of origin and time.
-    """
-    cdef Py_ssize_t middle, axis, low = 0, high = count
+    """The first point that is not before this origin and time. Paths are in order of both."""
+    cdef Py_ssize_t middle, low = 0, high = count
     while low < high:
         middle = (low + high) // 2
-        if paths[middle].origin < origin.serial or (
-            paths[middle].origin == origin.serial and paths[middle].time < time
+        if paths[middle].origin < origin or (
+            paths[middle].origin == origin and paths[middle].time < time
         ):
             low = middle + 1
         else:
             high = middle
+    return low
+
+
+def note_rests(table, paths):
+    """Tell each observation, or each tracklet's last, for how long its tracker saw it stand."""
+    cdef char* rows = <char*>data_of(table, OBSERVATION if table.dtype == OBSERVATION else TRACKLET)
+    cdef PathPoint* points = <PathPoint*>data_of(paths, PATH_POINT)
+    cdef Py_ssize_t row, last, count = len(paths), size = table.itemsize
+    cdef Observation* seen
+    for row in range(len(table)):
+        seen = <Observation*>(rows + row * size)
+        last = first_from(points, count, seen.serial, INFINITY) - 1
+        if last >= 0 and points[last].origin == seen.serial:
+            seen.rest = max(seen.rest, points[last].rest)
+
+
+cdef bint point_on_path(
+    PathPoint* paths, Py_ssize_t count, Observation* origin, double time, PathPoint* out
+) noexcept nogil:
+    """Where the tracker that started on `origin` was at `time`, if it ran until then."""
+    cdef Py_ssize_t axis, low = first_from(paths, count, origin.serial, time)
     if low == count or paths[low].origin != origin.serial:
         return False
     out[0] = paths[low]

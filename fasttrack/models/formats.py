@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from fasttrack.models.runtime import Network
 
@@ -43,13 +44,20 @@ def check_format(network: Network, kind: str, command: str, newest: int = 1) -> 
     Raises:
         ValueError: The file is another kind of model, or has a version that is not known.
     """
-    found, version = stored_format(network.metadata)
+    return check_metadata(network.path, network.metadata, kind, command, newest)
+
+
+def check_metadata(
+    path: Path, metadata: Mapping[str, str], kind: str, command: str, newest: int = 1
+) -> int:
+    """`check_format` for any file that has metadata."""
+    found, version = stored_format(metadata)
     if found != kind:
         what = f"is a {found!r} model" if found else "states no format"
-        raise ValueError(f"{network.path} {what}, so it was not written by `{command}`")
+        raise ValueError(f"{path} {what}, so it was not written by `{command}`")
     if version not in [str(number) for number in range(1, newest + 1)]:
         raise ValueError(
-            f"{network.path} has format version {version}, and this fasttrack reads up to version"
+            f"{path} has format version {version}, and this fasttrack reads up to version"
             f" {newest}; upgrade fasttrack or run `{command}` again"
         )
     return int(str(version))

@@ -138,6 +138,14 @@ def find_model(name: str) -> Path:
     return _download(filename, source)
 
 
+def shipped_models() -> list[Path]:
+    """Return the files in use for the networks that come with the package."""
+    shipped = (
+        path for path in SHIPPED_FOLDER.iterdir() if path.suffix in (".onnx", ".safetensors")
+    )
+    return [find_model(path.name) for path in sorted(shipped)]
+
+
 def find_hub_weights(repository: str) -> Path:
     """Return the safetensors file of a Hugging Face repository, verified if it is one we name."""
     for filename, source in DOWNLOADS.items():

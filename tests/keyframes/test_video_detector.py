@@ -249,7 +249,7 @@ def test_state_does_not_grow_with_the_number_of_objects_that_have_been():
     for _ in range(150):
         found = results(video, FRAMES[:1])[0]
     assert found.tracker_id.tolist() == [448, 449, 450]
-    assert len(video._driver.loop.manager.tracks) == 3
+    assert len(video._driver.loop.linker.tracks) == 3
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def gather(
         out.unseen_frames = (now.time - track.last.moment.time) / frame_seconds
         out.score = path.point.score if path.hits else 1
         out.trust = settled[i, 4] if out.misses else 1
-        out.similarity, out.hidden = track.similarity or 1, track.hidden
+        out.similarity = track.similarity or 1
     for i in range(rows.shape[0]):
         out = &first[i]
         for other in range(rows.shape[0]):
@@ -136,4 +136,6 @@ def gather(
             # On a ground plane, the object whose box ends lower hides the other.
             if corners(&settled[other, 0]).y2 > corners(&settled[i, 0]).y2:
                 out.nearer_cover = max(out.nearer_cover, cover)
+            if out.misses and not first[other].misses:
+                out.hidden = max(out.hidden, cover)
     return result

@@ -15,7 +15,14 @@ from fasttrack.keyframes import following
 from fasttrack.keyframes.analysis import FIXED, Frame
 from fasttrack.keyframes.loop import KeyframeLoop
 from fasttrack.keyframes.results import ExtraColumns
-from fasttrack.linking.table import DETECTION, FRAME, PATH, STILL_CAMERA, ObservationTable
+from fasttrack.linking.table import (
+    DETECTION,
+    FRAME,
+    PATH,
+    PATH_COLUMNS,
+    STILL_CAMERA,
+    ObservationTable,
+)
 from fasttrack.linking.tracklets import PATH_POINT
 from fasttrack.models.descriptor import DIMENSIONS
 
@@ -64,7 +71,7 @@ class Observer:
         points = np.frombuffer(b"".join(each.tobytes() for each in self._points), PATH_POINT)
         paths = np.empty(len(points), PATH)
         paths["position"] = np.arange(self._position - len(counts), self._position).repeat(counts)
-        for name in ("origin", "box", "score", "trust"):
+        for name in PATH_COLUMNS:
             paths[name] = points[name]
         table = ObservationTable(
             np.array(self._frames, FRAME),

@@ -23,6 +23,8 @@ from fasttrack.training.linker.sequences import shaken
 CROWD, SIDE_SHARE = (2.0, 8.0), (0.07, 0.22)
 # Sides a frame, from a walk at 30 frames a second to one at 7; and radians a frame of turning.
 SPEED, TURNING = (0.02, 0.2), 0.04
+# In this share of the clips there are only one or two objects, and they are far faster or stand.
+ODD_SHARE, ODD_SPEEDS = 0.25, (0.0, 0.5, 1.0, 2.0)
 # This share of the movers is of no class that the detector knows.
 DISTRACTOR_SHARE = 0.15
 # The simulated detector needs to see this much of an object, and is this far off, in sizes.
@@ -70,8 +72,11 @@ def _walks(
 ) -> Floats:
     """(frames, objects, 2) centres of gently turning walks, each in view at some time."""
     speed = random.uniform(*SPEED) * side
+    crowd = random.uniform(*CROWD)
+    if random.random() < ODD_SHARE:
+        speed, crowd = random.choice(ODD_SPEEDS) * side, random.uniform(0.6, 1.2)
     crossings = frame_count * speed / np.mean(frame_size)
-    count = round(random.uniform(*CROWD) * (1 + crossings))
+    count = round(crowd * (1 + crossings))
     turns = random.normal(0, TURNING, (frame_count, count)).cumsum(axis=0)
     heading = random.uniform(0, 2 * np.pi, count) + turns
     steps = np.stack([np.cos(heading), np.sin(heading)], axis=2)

@@ -19,6 +19,8 @@ from fasttrack.linking.table import ObservationTable
 
 # A box stands for an object from this IoU on, which is loose so that a poor box keeps its track.
 OBJECT_IOU = 0.3
+# So many of a tracklet's detections vote on its identity, the older and the false ones less.
+VOTERS, VOTE_FADE, FALSE_VOTE = 7, 0.9, 0.4
 # A choice is among no link and at most this many.
 OPTIONS = 6
 # Of the choices that the model is this sure and right about, only a share is kept, with more weight.
@@ -79,9 +81,21 @@ class Recorder(TrackModel):
         serials = np.column_stack(
             [earlier["last"]["serial"][rows], later["last"]["serial"][columns]]
         )
-        self._pairs.append((groups, serials.astype(np.int64), features, log_odds))
+        call, is_chosen = np.full(len(rows), len(self._pairs)), np.zeros(len(rows), np.bool_)
+        # Of several right links, the nearest in time keeps a track whole. Online, where an object
+        # may have two tracks by now, the one to the longer track gives it its old id back.
+        gap = later["last"]["moment"]["time"][columns] - earlier["last"]["moment"]["time"][rows]
+        rank = np.where(features[:, pairs.STAGE] == 0, -earlier["hits"][rows], gap)
+        self._pairs.append(
+            (groups, serials.astype(np.int64), features, log_odds, rank, call, is_chosen)
+        )
         self._groups += len(earlier) + len(later)
         return log_odds
+
+    def choose(self, candidates: Pairs, min_probability: float | None = None) -> Ints:
+        chosen = super().choose(candidates, min_probability)
+        self._pairs[-1][-1][chosen] = True
+        return chosen
 
     def settle(self, places: Array) -> Floats:
         if self._is_fitted:
@@ -110,9 +124,7 @@ class Recorder(TrackModel):
         if not asked or not settled or not len(found):
             return []
         return [
-            _choices(
-                *map(np.concatenate, zip(*asked, strict=True)), ids, found["position"], random
-            ),
+            _choices(*map(np.concatenate, zip(*asked, strict=True)), ids, random),
             _places(
                 *map(np.concatenate, zip(*settled, strict=True)), ids, truth, is_complete, random
             ),
@@ -131,22 +143,47 @@ def match(found: BoxTable, truth: BoxTable) -> Ints:
     return result
 
 
+def _identities(serials: Ints, call: Ints, is_chosen: Array, ids: Ints) -> Ints:
+    """The true id of the first tracklet of each pair: that of most of its last detections.
+
+    One box that strayed to a neighbour does not make it the neighbour.
+    """
+    behind, linked_in = np.full(len(ids), -1), np.zeros(len(ids), np.int64)
+    behind[serials[is_chosen, 1]], linked_in[serials[is_chosen, 1]] = (
+        serials[is_chosen, 0],
+        call[is_chosen],
+    )
+    chain = [serials[:, 0]]
+    for _ in range(VOTERS - 1):
+        chain.append(
+            np.where((chain[-1] >= 0) & (linked_in[chain[-1]] < call), behind[chain[-1]], -1)
+        )
+    labels = ids[np.array(chain)]
+    weights = (np.array(chain) >= 0) * np.where(labels < 0, FALSE_VOTE, 1.0)
+    weights *= VOTE_FADE ** np.arange(VOTERS)[:, None]
+    votes = [((labels == label) * weights).sum(axis=0) for label in labels]
+    return labels[np.argmax(votes, axis=0), np.arange(len(serials))]
+
+
 def _choices(
     groups: Ints,
     serials: Ints,
     features: Array,
     log_odds: Floats,
+    rank: Floats,
+    call: Ints,
+    is_chosen: Array,
     ids: Ints,
-    positions: Ints,
     random: np.random.Generator,
 ) -> Choices:
-    earlier, later = ids[serials].T
-    gap = np.diff(positions[serials])[:, 0]
+    earlier, later = (
+        _identities(each, call, is_chosen, ids) for each in (serials, serials[:, ::-1])
+    )
     # Two false boxes may well be one unlabelled object, so nothing is learned from such a pair.
     pair = np.flatnonzero((earlier >= 0) | (later >= 0)).repeat(2)
     group = groups[pair, np.arange(len(pair)) % 2]
-    # In each group the right pair comes first: of those with one id, the one with the least gap.
-    order = np.lexsort([-log_odds[pair], np.where(earlier == later, gap, np.inf)[pair], group])
+    # In each group the right pair comes first: of those with one id, the one of the lowest rank.
+    order = np.lexsort([-log_odds[pair], np.where(earlier == later, rank, np.inf)[pair], group])
     pair, (_, starts, group) = pair[order], np.unique(group[order], True, True)
     place = np.arange(len(pair)) - starts[group]
     options = np.full((len(starts), OPTIONS), -1)
@@ -186,7 +223,7 @@ def _places(
     guesses = np.dstack([(guesses[..., :2] - centre) / size, guesses[..., 2:] - np.log(size)])
     limits = ((places["limits"].reshape(-1, 2, 2) - centre) / size).reshape(-1, 4)
     weight = _weights(np.full(len(kept), count / max(len(kept), 1)), count)
-    return Places(places["features"].copy(), guesses, limits, rows >= 0, weight)
+    return Places(places["features"].copy(), guesses.astype(np.float32), limits, rows >= 0, weight)
 
 
 def _weights(stands_for: Floats, count: int) -> Floats:

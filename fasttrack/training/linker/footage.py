@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fasttrack.core.arrays import Image
+from fasttrack.core.boxes import box_iou
+from fasttrack.core.detections import Detections
 from fasttrack.evaluation.detection.footage import Footage, ReplayClip, target_clip, whole_clip
 from fasttrack.evaluation.detection.tables import BoxTable
 from fasttrack.keyframes import following
@@ -14,14 +17,15 @@ from fasttrack.keyframes.offline.observer import Observer
 from fasttrack.keyframes.options import Options
 from fasttrack.linking.runs import link_offline
 from fasttrack.training.keyframes.replay import ReplaySampler
-from fasttrack.training.keyframes.staged import stage
+from fasttrack.training.keyframes.staged import StagedClip, stage
 from fasttrack.training.linker.examples import Recorder
+from fasttrack.training.linker.sequences import shaken
 from fasttrack.training.linker.train import Examples, Source, box_examples
 
 EXCERPT_FRAMES = 110
 INTERVALS = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20)
 # The shares of the excerpts that have one labelled target, and that are staged.
-TARGET_SHARE, STAGED_SHARE = 0.35, 0.2
+TARGET_SHARE, STAGED_SHARE = 0.35, 0.25
 PERTURBED_SHARE = 0.25
 # In this share the camera switches to infrared, after which no object looks as it did.
 INFRARED_SHARE = 0.07
@@ -44,7 +48,7 @@ def footage_source(footage: Sequence[Footage], detectors: Sequence[str]) -> Sour
             random, EXCERPT_FRAMES, PERTURBED_SHARE
         )
         if random.random() < STAGED_SHARE:
-            clip, is_single = stage(clip, random, EXCERPT_FRAMES), False
+            clip, is_single = _unreliable(stage(clip, random, EXCERPT_FRAMES), random), False
         return _examples(clip, not is_single, recorder, random)
 
     return play
@@ -77,6 +81,21 @@ def _examples(
         bare = table._replace(appearances=table.appearances[:, :0], paths=table.paths[:0])
         examples += box_examples(bare, truth, recorder, random)
     return examples
+
+
+def _unreliable(clip: StagedClip, random: np.random.Generator) -> StagedClip:
+    """With a detector that has lapses, and sees sure objects on single frames where none is."""
+    lapse, ghost = random.random(2) ** 2 * (0.4, 0.15)
+    blind = random.random((len(clip), 3)).repeat(random.integers(5, 35), axis=0) < lapse
+    found = []
+    for each, truth, is_blind in zip(clip.found, clip.truth, blind, strict=False):
+        assert truth.tracker_id is not None
+        unseen = truth.xyxy[is_blind[truth.tracker_id % 3]]
+        each = each[box_iou(each.xyxy, unseen).max(axis=1, initial=0) < 0.6]
+        ghosts = each[:1] if random.random() < ghost else each[:0]
+        xyxy = np.vstack([each.xyxy, shaken(ghosts.xyxy, 3.0, random)])
+        found.append(Detections(xyxy, np.append(each.confidence, ghosts.confidence)))
+    return replace(clip, found=found)
 
 
 def _gray(image: Image) -> Image:

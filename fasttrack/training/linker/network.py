@@ -5,15 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
+from safetensors.numpy import save
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fasttrack.core.files import atomic_path
 from fasttrack.linking import pairs, smoother
 from fasttrack.linking.model import FORMAT
 from fasttrack.models.formats import format_metadata
-from fasttrack.training.export import export_onnx
 
-HIDDEN = (80, 48)
+HIDDEN = (96, 48)
 # Features are of the order of one, and many are shares. This spreads them for the first layer.
 INPUT_GAIN = 3.0
 
@@ -36,20 +37,12 @@ class TrackNetwork(nn.Module):
         self.link = _layers(pairs.FEATURES, 1, pairs.PICTURE_FEATURES)
         self.settle = _layers(smoother.FEATURES, smoother.OUTPUTS, smoother.PICTURE_FEATURES)
 
-    def forward(self, pair_features: Tensor, place_features: Tensor) -> tuple[Tensor, Tensor]:
-        return self.link(pair_features), self.settle(place_features)
-
     def export(self, path: Path) -> Path:
         """Write the file that `TrackModel` runs."""
-        inputs = {
-            "pairs": torch.ones(2, pairs.FEATURES),
-            "places": torch.ones(3, smoother.FEATURES),
-        }
-        counts = {"pairs": "pairs", "log_odds": "pairs", "places": "places", "logits": "places"}
-        axes = {name: {0: count} for name, count in counts.items()}
-        metadata = format_metadata(FORMAT)
-        outputs = ["log_odds", "logits"]
-        return export_onnx(self, path, inputs, outputs, dynamic_axes=axes, metadata=metadata)
+        weights = {name: values.cpu().numpy() for name, values in self.state_dict().items()}
+        with atomic_path(path) as partial:
+            partial.write_bytes(save(weights, format_metadata(FORMAT)))
+        return path
 
     def link_loss(self, features: Tensor, options: Tensor, answer: Tensor) -> Tensor:
         """The cross-entropy of each choice, in which no link has the logit 0."""

@@ -98,7 +98,7 @@ def thrown_objects(random: np.random.Generator) -> Excerpt:
     frames["seconds"], frames["size"] = 1 / random.choice([5, 10, 30]), size
     frames["camera"], steps = STILL_CAMERA, np.arange(count)[:, None]
     sides = random.uniform(15, 70) * np.exp(random.normal(0, 0.25, 2))
-    speed = np.sqrt(sides.prod()) * np.exp(random.uniform(np.log(0.05), np.log(2.5)))
+    speed = np.sqrt(sides.prod()) * np.exp(random.uniform(np.log(0.1), np.log(3)))
     if random.random() < 0.4:
         room, turns = size - sides, random.uniform(0, 2 * np.pi, random.integers(1, 3))
         ways = [speed * np.array([np.cos(turn), np.sin(turn)]) * steps for turn in turns]
@@ -119,6 +119,7 @@ def thrown_objects(random: np.random.Generator) -> Excerpt:
     excerpt = vary(Excerpt(frames, truth, found), random)
     if speed > 0.4 * np.sqrt(sides.prod()):
         frames["is_keyframe"] = True
+        frames["is_keyframe"][1::2] = random.random() < 0.7
     return excerpt
 
 

@@ -23,9 +23,9 @@ from fasttrack.training.loop import TrainingRun, fit, print_report
 
 # Each round's share of the excerpts and of the steps. The first has only overlap to track by, so
 # its examples are not kept.
-ROUNDS = (0.1, 0.35, 0.55)
+ROUNDS = (0.06, 0.16, 0.33, 0.45)
 # This share of the excerpts of boxes is made up.
-THROWN_SHARE = 0.08
+THROWN_SHARE = 0.12
 BATCH = 1024
 # Makes the gradient of the boxes' loss about as large as that of the quality's.
 BOX_WEIGHT = 4.0
@@ -85,7 +85,7 @@ def train_linker(
                 checkpoint=run.checkpoint if number == len(ROUNDS) - 1 else None,
             )
             _fit(network, *gather(examples), part, device, report)
-            path = network.export(Path(scratch, f"{number}.onnx"))
+            path = network.export(Path(scratch, f"{number}.safetensors"))
     return network
 
 

@@ -1,0 +1,3 @@
+from fasttrack.core.arrays import Floats, Ints
+
+def assign(rows: Ints, columns: Ints, gains: Floats) -> Ints: ...
