@@ -14,6 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 import fasttrack as ft
+from benchmarks import boxes as box_suite
 from benchmarks.jitter import JitteredStart
 from benchmarks.suites import data_folder, models_folder
 from fasttrack.core.fingerprint import fingerprint
@@ -169,6 +170,15 @@ def _vehicle_detector(class_names):
     return RememberingDetector(vehicles, class_names)
 
 
+def _box_sequences():
+    chosen = box_suite.sequences("train")[::3]
+    modes = (box_suite.offline, box_suite.sparse, box_suite.online) if chosen else ()
+    return {
+        f"link HOTA, {mode.__name__}": np.mean(list(box_suite.hota_by_kind(chosen, mode).values()))
+        for mode in modes
+    }
+
+
 def _matchers(pairs):
     return {f"{name} AUC": run_matcher(pairs, name).scores()["auc"] for name in MATCHERS}
 
@@ -228,6 +238,7 @@ def public_scores():
         | _annotator((clip, clip.source) for clip, _ in cuts)
         | _video_detector(detector, [(frames, street.truth.to_frames(len(street)))])
         | on_vehicles
+        | _box_sequences()
         | _matchers(list(clip_pairs([clip for clip, _ in short], per_clip=3)))
     )
 

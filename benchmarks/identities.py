@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from fasttrack import Detections, box_iou, nms
 from fasttrack.evaluation.detection.footage import clip_footage, target_clip, whole_clip
 
 STARTS = (0, 3, 8, 12)
-PAUSE_SPACING, PAUSE_FRAMES = 60, 90
 PEERS = ("ByteTrackTracker", "OCSORTTracker", "BoTSORTTracker")
 # The peers' defaults suit stronger detectors, so each gets the best of these.
 PEER_THRESHOLDS = (0.3, 0.45, 0.6)
@@ -46,14 +44,6 @@ def one_id(found, truth):
 def variants(replay_clip, count=4, turn=-1):
     """The clip from several starts, every other one backwards unless `turn` is 1."""
     return [replay_clip[:: turn**k][start:] for k, start in enumerate(STARTS[:count])]
-
-
-def paused(replay_clip):
-    """The clip with idle spells: the picture stands still after every so many frames."""
-    repeats = np.where(
-        np.arange(len(replay_clip)) % PAUSE_SPACING == PAUSE_SPACING - 1, PAUSE_FRAMES, 1
-    )
-    return replace(replay_clip, indices=np.repeat(replay_clip.indices, repeats).tolist())
 
 
 def spread(table):

@@ -77,7 +77,7 @@ def urls(clips, tmp_path):
     server.kill()
 
 
-def test_sixteen_cameras(compare, urls, models, quick):
+def test_many_cameras(compare, urls, models, quick):
     """One more camera accepts the connection and then says nothing."""
     seconds, delays, is_over = 12 if quick else 30, defaultdict(list), threading.Event()
     with mocks.http_camera(lambda number: is_over.wait() and None) as dead:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from benchmarks import street
 from benchmarks.identities import (
     PEER_THRESHOLDS,
     PEERS,
@@ -17,7 +18,7 @@ from benchmarks.identities import (
     spread,
     whole_clips,
 )
-from fasttrack.evaluation.metrics import hota, idf1
+from fasttrack.evaluation.metrics import hota
 
 FRAMES = 300
 MODES = {"online": False, "offline": True}
@@ -38,31 +39,21 @@ def best_peer(request):
                     key, table := scores(replay_clips, method, metric, runs).tolist()
                 )
             tables[f"{name.removesuffix('Tracker')} at {threshold}"] = np.array(table)
-        return max(tables.items(), key=lambda pair: first_score(pair[1]).mean())
+        return max(tables.items(), key=lambda pair: pair[1].mean())
 
     return find
 
 
-def first_score(table):
-    return table if table.ndim == 2 else table[0]
-
-
-def hota_and_idf1(found, truth):
-    return hota(found, truth), idf1(found, truth)
-
-
-def test_hota(compare, data, suite, yolox, footage_cache, best_peer):
-    replay_clips = [
-        replay_clip[:FRAMES]
-        for replay_clip in whole_clips(yolox, footage_cache, None, suite("multi")).values()
-    ]
-    peer, theirs = best_peer("multi", replay_clips, hota_and_idf1, 4)
-    for mode, offline in MODES.items():
-        replay = Replay(offline=offline)
-        ours = scores(replay_clips, replay, hota_and_idf1)
-        pairs = zip(("HOTA", "IDF1"), ours, theirs, strict=True)
-        text = ", ".join(f"{name} {spread(a)} / {spread(b)}" for name, a, b in pairs)
-        replay.record(compare, f"identities, {mode}", f"{text} ({peer})")
+@pytest.mark.parametrize(
+    "options",
+    [{"offline": True}, {"offline": False}, {"scheduler": "fixed", "interval": 1}],
+    ids=[*reversed(MODES), "every frame"],
+)
+def test_hota(request, compare, data, yolox, options):
+    streets = [street.Street(name, yolox) for name in street.SCORED]
+    runs = street.run_all(streets, **options)
+    seconds, name = runs[..., 3].sum() / runs[..., 1].sum(), request.node.callspec.id
+    compare.record(f"identities, {name}", seconds, {}, f"HOTA {street.describe(streets, runs)}")
 
 
 def test_thinned(compare, data, suite, yolox, footage_cache, best_peer):

@@ -26,7 +26,7 @@ PACKAGES = ["fasttrack"] + [
 HIDDEN_METHODS = {"create_backend", "send", "throw"}
 # The library makes these and hands them to a user's scheduler, aggregator or detector class.
 # They are exported for annotations, and need a description but no example.
-HANDED_TO_EXTENSIONS = {"Frame", "Network", "Observations", "TrackManager", "Tracks"}
+HANDED_TO_EXTENSIONS = {"Evidence", "Frame", "Network", "Situation"}
 # A reader makes these too, and its documentation shows their use.
 HANDED_TO_EXTENSIONS |= {"Scan", "Segment"}
 # Its hundred fields are explained beside their defaults, which the reference shows.

@@ -89,7 +89,7 @@ def in_order(
         waiting = iter(items)
         pending: deque[Any] = deque()
         while True:
-            room = max(AHEAD_PER_WORKER * workers.count() - len(pending), 0)
+            room = max(AHEAD_PER_WORKER * workers.size() - len(pending), 0)
             pending += [workers.submit(function, item) for item in islice(waiting, room)]
             if not pending:
                 return
@@ -103,7 +103,7 @@ class _Workers(NamedTuple):
     submit: Callable[[Any, Any], Any]
     result: Callable[[Any], tuple[Any, str | None]]
     as_completed: Callable[[list[Any]], Iterable[Any]]
-    count: Callable[[], int]
+    size: Callable[[], int]
 
 
 def _as_they_finish(

@@ -142,7 +142,8 @@ class _Track:
         # The observations on each side, the nearest first.
         before, after = self.path[:split][::-1], self.path[split:]
         if before and after and after[0][0] - before[0][0] <= reach:
-            return list(fill_holes(*zip(*self.path, strict=True), [position]).tolist())
+            positions, boxes = zip(*self.path, strict=True)
+            return list(fill_holes(positions, boxes, [position]).tolist())
         return [
             _union(side[0][1], _carried_on(side, position))
             for side in (before, after)

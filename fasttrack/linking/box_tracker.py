@@ -22,7 +22,8 @@ from fasttrack.linking.appearance import describe
 from fasttrack.linking.checks import check_boxes, checked_camera
 from fasttrack.linking.model import MEMORY_SECONDS, Ids, TrackModel, check_memory
 from fasttrack.linking.online import OnlineLinker
-from fasttrack.linking.smoother import RESULT
+from fasttrack.linking.scene import are_sound
+from fasttrack.linking.smoother import RESULT, shown_ids
 from fasttrack.linking.table import as_columns, as_detections, as_matrix, from_columns
 
 Boxes = TypeVar("Boxes")
@@ -81,7 +82,8 @@ class BoxTracker(Versioned):
             self._linker, self._ids = OnlineLinker(TrackModel(model), memory), Ids()
             self._motion: MotionEstimator | None = None
             self._time: float | None = None
-            self._clock, self._size = 0.0, None
+            self._clock = 0.0
+            self._size: tuple[int, ...] | None = None
             self._rows: Array = np.empty(0, RESULT)
             self._class_names = None
 
@@ -115,8 +117,10 @@ class BoxTracker(Versioned):
             raise ValueError(f"a frame's time must be a finite number of seconds, got {time}")
         motion = None if camera is None else checked_camera(camera)
         image = None if frame is None else as_frame(frame)
-        usable = ((xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])).nonzero()[0]
-        if len(usable) < len(xyxy):
+        usable = None
+        if not are_sound(xyxy, confidence):
+            check_boxes(xyxy, confidence)
+            usable = np.flatnonzero((xyxy[:, 2:] > xyxy[:, :2]).all(axis=1))
             xyxy, confidence, class_id = xyxy[usable], confidence[usable], class_id[usable]
         with self._lock:
             linker, appearances = self._linker, None
@@ -129,13 +133,10 @@ class BoxTracker(Versioned):
             self._time = time
             linker.advance(self._clock, 0, self._size, motion)
             owners = linker.link(xyxy, confidence, class_id, appearances).owners
-            self._rows = rows = linker.report(*linker.estimate(), self._ids, None)
+            self._rows = linker.report(*linker.estimate(), self._ids, None)
             self._class_names = getattr(given, "class_names", None)
-            ids = np.zeros(len(linker.tracks), np.int64)
-            ids[rows["track"]] = rows["tracker_id"]
-        ids = ids[owners]
-        shown = ids.nonzero()[0]
-        return _with_ids(given, usable[shown], ids[shown])
+            shown, ids = shown_ids(linker.tracks, owners)
+        return _with_ids(given, shown if usable is None else usable[shown], ids)
 
     def _camera_motion(self, image: Array) -> Floats | None:
         before, size = self._size, image.shape[1::-1]
@@ -178,7 +179,6 @@ def _columns(found: Any) -> tuple[Floats, Floats, Ints]:
     )
     confidence = np.ones(len(xyxy)) if confidence is None else np.asarray(confidence, np.float64)
     class_id = np.zeros(len(xyxy), np.int64) if class_id is None else np.asarray(class_id, np.int64)
-    check_boxes(xyxy, confidence)
     return xyxy, confidence, class_id
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,8 +16,6 @@ def check_boxes(xyxy: Floats, confidence: Floats, *, is_probability: bool = Fals
     """Raise `ValueError` unless the number of boxes and their values make sense."""
     if len(xyxy) > MAX_DETECTIONS:
         raise ValueError(f"the detector gave {len(xyxy)} boxes; the limit is {MAX_DETECTIONS}")
-    if math.isfinite(np.vdot(xyxy, xyxy) + confidence @ confidence) and not is_probability:
-        return
     is_sound = np.isfinite(xyxy).all(axis=1) & np.isfinite(confidence)
     if is_probability:
         is_sound &= (confidence >= 0) & (confidence <= 1)

@@ -141,7 +141,7 @@ class OfflineLinker:
             beginnings, wholes, seen, order, edges, moments, views, to_picture, paths, self._memory
         )
 
-        taken = seen["moment"]["position"].searchsorted(self.start + count)
+        taken = int(seen["moment"]["position"].searchsorted(self.start + count))
         tracks, totals = summed_up(known, total, seen[:taken], appearances[:taken], owners[:taken])
         settled, least = self._model.settle(places), thresholds(self._min_confidence)
         rows = smoother.report(places, settled, tracks, wholes, self._ids, *least)

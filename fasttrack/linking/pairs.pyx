@@ -147,6 +147,9 @@ cdef void search(
     cdef Tracklet* b
     cdef double looks, seconds = 0, distance, reach = 0, ratio, look = -1
     cdef double size = a.last.box[2] * a.last.box[3]
+    cdef double limit = LEAP, margin = RIVAL_MARGIN + 3 * (
+        a.errors[MIDDLE] if a.hits > 1 else a.last.moment.agitation
+    )
     cdef bint has_path = False, is_overdue = False
     cdef Py_ssize_t place, middle, column = 0, kept = 0, high = count
     while column < high:
@@ -175,7 +178,7 @@ cdef void search(
             distance = min(distance, squared_miss(b, MIDDLE, seconds, a.last.box))
         if has_path:
             distance = min(distance, squared_gap(b.last.box, point.box[0], point.box[1]))
-        if distance > reach * reach * size or b.last.moment.shot != a.last.moment.shot:
+        if distance > min(reach, limit) ** 2 * size or b.last.moment.shot != a.last.moment.shot:
             continue
         ratio = b.last.box[2] * b.last.box[3] / size
         distance = sqrt(distance / size) + (sqrt(max(ratio, 1 / ratio)) - 1) / 2
@@ -188,10 +191,9 @@ cdef void search(
             best[place] = best[place - 1]
             place -= 1
         best[place] = Candidate(row, column, distance)
-        kept = min(kept + 1, RIVALS)
-    reach = RIVAL_MARGIN + 3 * a.errors[MIDDLE] + (a.hits == 1) * 3 * a.last.moment.agitation
+        kept, limit = min(kept + 1, RIVALS), RIVAL_RATIO * best[0].distance + margin
     for place in range(kept):
-        if best[place].distance <= RIVAL_RATIO * best[0].distance + reach:
+        if best[place].distance <= limit:
             found.push_back(best[place])
 
 

@@ -49,7 +49,8 @@ def link(
         >>> import pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = pathlib.Path(folder, "det.txt")
-        ...     _ = path.write_text("".join(f"{n},-1,{10 + n},20,30,60,0.9\\n" for n in (1, 3, 5, 7)))
+        ...     rows = [f"{frame},-1,{10 + frame},20,30,60,0.9" for frame in (1, 3, 5, 7)]
+        ...     _ = path.write_text("\\n".join(rows))
         ...     [step.detections.tracker_id.tolist() for step in link(path)]
         [[1], [1], [1], [1], [1], [1], [1]]
     """

@@ -3,6 +3,8 @@ from typing import Any
 
 from fasttrack.core.arrays import Array, Floats, Ints
 
+def are_sound(xyxy: Floats, confidence: Floats) -> bool: ...
+
 class Scene:
     moment: Array
     serial: int

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
@@ -12,6 +12,7 @@ from fasttrack.linking.tracklets cimport (
     Moment, Observation, clip, corners, data_of, length, side_of
 )
 
+from fasttrack.core.limits import MAX_DETECTIONS
 from fasttrack.linking.tracklets import MOMENT, OBSERVATION, move_boxes
 
 cdef enum:
@@ -27,6 +28,21 @@ cdef double SCENE_KEYFRAMES = 10
 cdef double FAR_SIDES = 6
 # A wait of more than `memory` and this many usual frames is an outage, and no time-lapse.
 cdef double OUTAGE_FRAMES = 4
+
+
+def are_sound(const double[:, :] xyxy, const double[:] confidence):
+    """Whether the boxes are few enough, all finite, and none empty. If so, they need no check."""
+    cdef Py_ssize_t row
+    if xyxy.shape[1] != 4 or xyxy.shape[0] != confidence.shape[0]:
+        raise ValueError("detections need four coordinates and one confidence a box")
+    for row in range(xyxy.shape[0]):
+        if not (
+            -INFINITY < xyxy[row, 0] < xyxy[row, 2] < INFINITY
+            and -INFINITY < xyxy[row, 1] < xyxy[row, 3] < INFINITY
+            and fabs(confidence[row]) < INFINITY
+        ):
+            return False
+    return xyxy.shape[0] <= MAX_DETECTIONS
 
 
 cdef class Scene:
@@ -82,6 +98,8 @@ cdef class Scene:
         const long long[:] class_id,
     ):
         """Make this frame a keyframe with these boxes, which are not empty."""
+        if not xyxy.shape[0] == confidence.shape[0] == class_id.shape[0]:
+            raise ValueError("detections need one confidence and one class a box")
         result = np.zeros(xyxy.shape[0], OBSERVATION)
         cdef Observation* seen = <Observation*>data_of(result, OBSERVATION)
         cdef Py_ssize_t row, axis, count = xyxy.shape[0]
@@ -141,7 +159,7 @@ cdef class Scene:
         if kept and before.shape[0]:
             nth_element(steps.begin(), steps.begin() + (kept - 1) // 2, steps.end())
             self.measured = min(self.measured + 1, SCENE_KEYFRAMES)
-            self.now.agitation += (steps[(kept - 1) // 2] ** 0.5 - self.now.agitation) / self.measured
+            self.now.agitation += (sqrt(steps[(kept - 1) // 2]) - self.now.agitation) / self.measured
         self.sure_boxes = boxes[:kept]
 
     def state(self):
@@ -190,4 +208,4 @@ cdef void compare_neighbours(Observation* seen, Py_ssize_t count) noexcept nogil
                 weaker = b if b.confidence < a.confidence else a
                 weaker.overlap = max(weaker.overlap, common / (size + other_size - common))
                 weaker.nesting = max(weaker.nesting, common / min(size, other_size))
-        a.spacing = (a.spacing / (a.box[2] * a.box[3])) ** 0.5
+        a.spacing = sqrt(a.spacing / (a.box[2] * a.box[3]))

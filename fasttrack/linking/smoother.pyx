@@ -477,3 +477,15 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
         out += 1
     sort(first, out, comes_first)
     return result[: out - first]
+
+
+def shown_ids(tracklets, const long long[::1] owners):
+    """Which of a keyframe's detections belong to a track that was just shown, and their ids."""
+    cdef Tracklet* tracks = <Tracklet*>data_of(tracklets, TRACKLET)
+    rows, ids = np.empty(owners.shape[0], np.int64), np.empty(owners.shape[0], np.int64)
+    cdef Py_ssize_t row, count = 0
+    for row in range(owners.shape[0]):
+        (<long long*>cnp.PyArray_DATA(rows))[count] = row
+        (<long long*>cnp.PyArray_DATA(ids))[count] = <long long>tracks[owners[row]].tracker_id
+        count += tracks[owners[row]].is_shown > 0
+    return rows[:count], ids[:count]

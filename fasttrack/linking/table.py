@@ -98,13 +98,19 @@ def as_detections(
     columns = [
         rows[name].copy() for name in ("xyxy", "confidence", "class_id", "tracker_id", "score")
     ]
-    columns.append(rows["is_detected"] > 0)
-    return [Detections(*[c[part] for c in columns], class_names=class_names) for part in frames]  # type: ignore[misc]
+    xyxy, confidence, class_id, ids, score = columns
+    is_detected = rows["is_detected"] > 0
+    return [
+        Detections(
+            xyxy[s], confidence[s], class_id[s], ids[s], score[s], is_detected[s], None, class_names
+        )
+        for s in frames
+    ]
 
 
 def as_columns(table: Array, prefix: str = "") -> dict[str, Array]:
     """A copy of each column by its dotted name, which outlasts a change of the table's layout."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for name in table.dtype.names or ():
         if table[name].dtype.names:
             columns |= as_columns(table[name], f"{prefix}{name}.")

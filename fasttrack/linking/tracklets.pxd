@@ -2,7 +2,7 @@
 # mean of a box's width and height.
 
 cimport cython
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport exp, fabs, fabsf, log, sqrt, sqrtf
 
 from fasttrack.core.boxes cimport Box, area, intersection, iou
 
@@ -138,9 +138,9 @@ cdef inline double clip(double value, double low, double high) noexcept nogil:
     return min(max(value, low), high)
 
 
-cdef inline double squash(double value) noexcept nogil:
+cdef inline float squash(float value) noexcept nogil:
     """A distance as the networks take it: fine near zero, and bounded."""
-    return sqrt(min(fabs(value), 9.0))
+    return sqrtf(min(fabsf(value), <float>9))
 
 
 @cython.cdivision(True)

@@ -222,7 +222,8 @@ def regroup(
     cdef Py_ssize_t i, row, count = 0, old_count = len(tracklets)
     cdef Py_ssize_t most = old_count + seen_count - rows.shape[0], width = totals.shape[1]
     table, sums = np.zeros(most, TRACKLET), np.zeros((most, width), np.float32)
-    numbers = np.full(most + seen_count + old_count, -1)
+    numbers = np.empty(most + seen_count + old_count, np.int64)
+    memset(cnp.PyArray_DATA(numbers), 255, len(numbers) * sizeof(long long))  # -1 throughout.
     cdef Tracklet* new = <Tracklet*>cnp.PyArray_DATA(table)
     cdef float* new_totals = <float*>cnp.PyArray_DATA(sums)
     cdef long long* sources = <long long*>cnp.PyArray_DATA(numbers)

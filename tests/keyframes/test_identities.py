@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fasttrack import Detections, VideoDetector
+from fasttrack import Detections, LineCounter, VideoDetector
 from fasttrack.core.boxes import paired_iou
 from tests.keyframes.fakes import Knower, film, ids_of, results
 from tests.scenes import Scene, paste, resize, sprite, texture
@@ -167,3 +167,96 @@ def test_two_runs_at_once_are_separate():
     pairs = list(zip(video.process(FRAMES), video.process(backwards), strict=True))
     assert ids_of(first.detections for first, _ in pairs) == {1, 2, 3}
     assert ids_of(second.detections for _, second in pairs) == {4, 5, 6}
+
+
+def timed(frames, fps):
+    return [(index, index / fps, frame) for index, frame in enumerate(frames)]
+
+
+def crossings(steps):
+    line = LineCounter((160, 0), (160, 240))
+    for step in steps:
+        line.update(step)
+    line.finish()
+    return sorted([line.in_count, line.out_count])
+
+
+def passing_cars(count, frames_in_view, pause):
+    """Each frame's box of one of several cars that cross from left to right in turn, or none."""
+    lefts = np.linspace(-60, 320, frames_in_view + 2)[1:-1]
+    return ([[]] * pause + [[[left, 170, left + 60, 205]] for left in lefts.round()]) * count
+
+
+@MODES
+def test_no_moving_object_keeps_its_id_over_a_gap_in_the_recording(offline):
+    frames = [(i, i / 30 + 7 * (i >= 30), frame) for i, frame in enumerate(FRAMES)]
+    found = results(VideoDetector(Knower(FRAMES, BOXES), offline=offline), frames)
+    assert (ids_of(found[:30]), ids_of(found[30:])) == ({1, 2, 3}, {4, 5, 6})
+
+
+@MODES
+@pytest.mark.parametrize(("fps", "frames_in_view"), [(5, 6), (25, 12), (25, 25)])
+def test_like_cars_that_pass_quickly_are_each_counted_once(fps, frames_in_view, offline):
+    cars = passing_cars(6, frames_in_view, pause=fps * 3 // 5) + [[]] * 3
+    walk = np.abs(np.arange(len(cars)) % 400 - 200) + 30
+    boxes = [[[x, 20, x + 25, 90], *car] for x, car in zip(walk * 0.4, cars, strict=True)]
+    frames = film(boxes)
+    video = VideoDetector(Knower(frames, boxes), offline=offline)
+    assert crossings(video.process(timed(frames, fps))) == [0, 6]
+
+
+@MODES
+def test_a_parked_object_that_is_slowly_covered_keeps_its_id(offline):
+    car, frames, boxes = [130, 100, 190, 140], [], []
+    for right in [0] * 45 + [*range(100, 210, 3)] + [210] * 120 + [*range(210, 100, -3)] + [0] * 20:
+        frames.append(paste(SCENE.background.copy(), sprite(), car))
+        if right:
+            paste(frames[-1], sprite(4), [right - 100, 80, right, 160])
+        boxes.append([[max(right, 130), 100, 190, 140]] if right < 165 else [])
+    found = results(VideoDetector(Knower(frames, boxes), offline=offline), frames)
+    assert ids_of(found) == {1} == ids_of(found[-1:])
+
+
+@MODES
+def test_ids_go_on_when_the_scene_comes_back_from_behind_a_cover(offline):
+    frames, boxes = [frame.copy() for frame in FRAMES], list(BOXES)
+    for index in (15, 16, 35, 36):
+        frames[index][:, :230], boxes[index] = texture(230, 240, seed=index // 30 + 7), []
+    found = run(frames, boxes, offline=offline)
+    assert ids_of(found) == {1, 2, 3} == ids_of(found[-1:])
+
+
+@MODES
+def test_a_jolt_of_the_camera_is_no_crossing(offline):
+    world = paste(texture(400, 300, seed=3, grain=12), sprite(), [125, 100, 165, 140])
+    jolts = [(25, 30) if index % 20 in (10, 11) else (0, 0) for index in range(70)]
+    frames = [np.roll(world, jolt, (1, 0))[:240, :320].copy() for jolt in jolts]
+    boxes = [[np.add([125, 100, 165, 140], jolt * 2)] for jolt in jolts]
+    steps = list(VideoDetector(Knower(frames, boxes), offline=offline).process(frames))
+    assert ids_of(step.detections for step in steps) == {1} and crossings(steps) == [0, 0]
+
+
+@MODES
+def test_a_sure_track_lives_through_weak_boxes_of_another_class(offline):
+    knower = Knower(FRAMES, BOXES)
+
+    def detect(frame):
+        xyxy, is_weak = knower(frame).xyxy, 15 <= knower.calls[-1] < 45
+        return Detections(xyxy, [0.15 if is_weak else 0.9, 0.9, 0.9], [int(is_weak), 0, 0])
+
+    found = results(VideoDetector(detect, offline=offline), FRAMES)
+    assert [each.tracker_id.tolist() for each in found] == [[1, 2, 3]] * 60
+
+
+@MODES
+def test_masks_and_data_stay_with_their_objects(offline):
+    sv, knower = pytest.importorskip("supervision"), Knower(FRAMES, BOXES)
+
+    def detect(frame):
+        order = np.roll(np.arange(3), len(knower.calls))
+        mask = np.arange(240)[:, None].repeat(320, 1) == order[:, None, None]
+        return sv.Detections(knower(frame).xyxy[order], mask, data={"number": order})
+
+    for each in results(VideoDetector(detect, offline=offline), FRAMES):
+        assert each.data["number"].tolist() == [0, 1, 2]
+        assert each.data["mask"][:, :, 0].argmax(axis=1).tolist() == [0, 1, 2]

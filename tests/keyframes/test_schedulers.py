@@ -68,16 +68,21 @@ def test_the_heuristic_detects_more_often_when_tracks_go_stale():
     assert counts[1] > 1.5 * counts[0]
 
 
-def test_a_file_is_looked_at_again_where_two_keyframes_disagree():
-    boxes = [[[10 + 2 * i, 20, 50 + 2 * i, 60]] for i in range(100)]
-    for index in range(75, 100):
-        boxes[index] += [[40 + 70 * k + index, 150, 80 + 70 * k + index, 190] for k in range(2)]
-    frames = film(boxes)
-    video = VideoDetector(Knower(frames, boxes), scheduler="heuristic", offline=True)
-    steps = list(video.process(frames))
-    assert video.detector.calls != sorted(video.detector.calls)
-    assert sorted(video.detector.calls) == [step.index for step in steps if step.is_keyframe]
-    assert video.keyframe_count == len(video.detector.calls)
+def test_a_users_scheduler_sees_every_frame_and_gets_the_keyframes_that_it_asks_for():
+    seen = []
+
+    class WhenTheFirstHasMoved:
+        def urgency(self, situation):
+            seen.append((situation.frames, len(situation.xyxy), situation.frame.shape))
+            return np.abs(situation.xyxy - self.start).max() / 6 if len(situation.xyxy) else 0.0
+
+        def restart(self, situation, loss):
+            self.start = situation.xyxy
+            assert situation.confidence.shape == situation.speed.shape == situation.hits.shape
+
+    keyframes = calls(FRAMES, BOXES, scheduler=WhenTheFirstHasMoved(), offline=True)
+    assert seen == [(1, 0, (240, 320))] + [(1, 3, (240, 320))] * 23
+    assert 3 <= len(keyframes) <= 6
 
 
 def test_a_keyframe_can_be_put_off_or_forced():

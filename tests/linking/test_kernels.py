@@ -1,17 +1,24 @@
 """The linking kernels against plain references, and against what they must keep true."""
 
+import itertools
+
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from scipy.optimize import linear_sum_assignment
 
 from fasttrack import box_iou
+from fasttrack.core._native import Perceptron
 from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.linking import pairs, smoother, tracklets
 from fasttrack.linking.assignment import assign
 from fasttrack.linking.filling import fill_holes
+from fasttrack.linking.model import TrackModel
 from fasttrack.linking.rounds import summed_up
 from fasttrack.linking.scene import Scene
 from fasttrack.linking.table import NO_PATHS, STILL_CAMERA, as_columns, from_columns
+from fasttrack.models.formats import format_metadata
+from fasttrack.models.store import find_model
 from tests.linking.walks import SIZE, detected, walkers
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
@@ -151,3 +158,31 @@ def test_holes_are_filled_between_their_ends(hole):
     filled = fill_holes(frames, xyxy, wanted)
     expected = wanted[:, None] * (0.02, 0, 0.02, 0) + (0, 0, 30, 60)
     np.testing.assert_allclose(filled, expected, atol=0.1 + 0.002 * hole)
+
+
+@pytest.mark.parametrize("widths", [(3, 1), (64, 96, 48, 1), (5, 17, 33, 20)])
+def test_the_perceptron_is_numpys(simd, widths):
+    random = np.random.default_rng(0)
+    shapes = [((after, before), after) for before, after in itertools.pairwise(widths)]
+    layers = [tuple(random.normal(0, 0.3, s).astype(np.float32) for s in each) for each in shapes]
+    for count in (0, 1, 7, 8, 21):
+        values = rows = random.normal(size=(count, widths[0] + 2)).astype(np.float32)[:, 1:-1]
+        for number, (weights, bias) in enumerate(layers):
+            values = (np.maximum(values, 0) if number else values) @ weights.T + bias
+        np.testing.assert_allclose(Perceptron(layers).run(rows), values, atol=1e-4)
+    with pytest.raises(ValueError, match="shapes"):
+        Perceptron([layers[0], (np.zeros((2, 99), np.float32), np.zeros(2, np.float32))])
+
+
+def test_a_model_of_another_kind_or_version_or_cut_short_is_refused(tmp_path):
+    shipped, path = find_model("linker.safetensors"), tmp_path / "own.safetensors"
+    for metadata, message in [
+        ({}, "states no format"),
+        (format_metadata("linker", 9), "version 9"),
+    ]:
+        save_file(load_file(shipped), path, metadata)
+        with pytest.raises(ValueError, match=message):
+            TrackModel(path)
+    path.write_bytes(shipped.read_bytes()[:999])
+    with pytest.raises(ValueError, match="cut short"):
+        TrackModel(path)

@@ -4,9 +4,13 @@ from PIL import Image
 
 torch = pytest.importorskip("torch")
 
+from fasttrack import Detections, link
 from fasttrack.cli.app import main
 from fasttrack.evaluation.detection import footage
+from fasttrack.evaluation.metrics import ap50, hota
 from fasttrack.keyframes.schedulers.policy import DETECT, FEATURES, KEEP, LONGEST_BASE, SHORTEN
+from fasttrack.linking import pairs
+from fasttrack.linking.model import Pairs, TrackModel
 from fasttrack.models.runtime import Network
 from fasttrack.training.keyframes import (
     aggregator,
@@ -16,8 +20,10 @@ from fasttrack.training.keyframes.aggregator_network import BottleneckLstm
 from fasttrack.training.keyframes.episodes import Episodes
 from fasttrack.training.keyframes.replay import ReplaySampler
 from fasttrack.training.keyframes.staged import stage
+from fasttrack.training.linker.network import TrackNetwork
 from fasttrack.training.loop import TrainingRun
 from tests.keyframes.fakes import Knower, pipeline, results
+from tests.linking.walks import detected, walkers, write_sequence
 from tests.scenes import Scene
 from tests.stored import VERSION_1, VERSION_2, unpack
 
@@ -52,7 +58,7 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture
 def sampler(dataset, detector, tmp_path):
-    return ReplaySampler([dataset], ["fake"], "fake", tmp_path)
+    return ReplaySampler.with_labels(footage.load_footage([dataset], tmp_path), ["fake"], "fake")
 
 
 def test_the_detector_runs_once_a_frame_even_across_runs(dataset, detector, tmp_path):
@@ -66,10 +72,42 @@ def test_the_detector_runs_once_a_frame_even_across_runs(dataset, detector, tmp_
 
 def test_footage_without_labels_is_model_labelled(dataset, detector, tmp_path):
     detector.confidence = 0.99
-    sampler = ReplaySampler([dataset / "img1"], ["fake"], "fake", tmp_path)
+    clips = footage.load_footage([dataset / "img1"], tmp_path)
+    sampler = ReplaySampler.with_labels(clips, ["fake"], "fake")
     truth = sampler.model_labelled[0].true_boxes()[22]
     assert not sampler.labelled and not truth.data["ignored"].any()
     np.testing.assert_allclose(truth.xyxy, BOXES[22], atol=4)
+
+
+def test_a_run_on_every_frame_stands_in_for_labels(dataset, detector, tmp_path):
+    (clip,) = footage.load_footage([dataset / "img1"], tmp_path)
+    truth = footage.reference_clip(clip, "fake").true_boxes()
+    assert [each.tracker_id.tolist() for each in truth] == [[1, 2]] * 36
+    np.testing.assert_allclose(truth[5].xyxy, BOXES[5], atol=3)  # The detector missed one here.
+
+
+def test_the_linkers_command_is_seeded_and_learns_from_boxes_and_footage(
+    dataset, detector, tmp_path
+):
+    boxes = walkers()
+    write_sequence(tmp_path / "boxes" / "street-1", detected(boxes), truth=boxes)
+    outputs = [tmp_path / "first.safetensors", tmp_path / "second.safetensors"]
+    for output in outputs:
+        options = ["--detector", "fake", "--excerpts", 12, "--footage-excerpts", 2, "--steps", 150]
+        assert main(["train", "linker", tmp_path / "boxes", dataset, *options, "-o", output]) == 0
+    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+    others = walkers(seed=5)
+    steps = link(write_sequence(tmp_path / "other", detected(others)), model=outputs[0])
+    truth = [Detections(each, tracker_id=range(4)) for each in others]
+    assert hota([step.detections for step in steps], truth) > 0.8
+    assert len(results(pipeline(FRAMES, BOXES, linker=outputs[0]), FRAMES)[-1]) == 2
+
+
+def test_the_exported_track_model_is_the_trained_one(tmp_path):
+    network, features = TrackNetwork(), torch.rand(50, pairs.FEATURES)
+    candidates = Pairs(*[None] * 4, features.numpy())
+    log_odds = TrackModel(network.export(tmp_path / "own.safetensors")).log_odds(candidates)
+    np.testing.assert_allclose(log_odds, network.link(features).detach()[:, 0], atol=1e-5)
 
 
 def test_detections_cached_above_one_confidence_do_not_serve_a_lower(dataset, detector, tmp_path):
@@ -82,8 +120,6 @@ def test_detections_cached_above_one_confidence_do_not_serve_a_lower(dataset, de
 
 
 def test_a_staged_take_can_be_tracked(sampler):
-    from fasttrack.evaluation.metrics import ap50
-
     replay_clip = stage(sampler.labelled[0], np.random.default_rng(1), 20)
     assert (
         ap50([step.detections for step in replay_clip.play(interval=3)], replay_clip.true_boxes())

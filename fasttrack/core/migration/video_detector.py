@@ -97,7 +97,7 @@ def _manager(scene: Record, ids: dict[int, int]) -> dict[str, Any]:
 
 
 def from_version_2(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """The version 3 state, whose tracks are tracklets. Speeds were in frames, and are in seconds."""
+    """The version 3 state, whose tracks are tracklets, with speeds by the second."""
     loop = dict(state["loop"])
     manager, analyzer = loop.pop("manager"), loop["analyzer"]
     old = defaultdict(lambda: np.zeros(len(manager["tracks"]["key"])), manager["tracks"])
@@ -111,7 +111,7 @@ def from_version_2(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
     )
     moment = {"time": now, "look": look, "view": [0, 0, width, height], "period": 0.25}
     appearances = np.asarray(old["appearance"], np.float32).reshape(count, -1 if count else 0)
-    appearances = appearances if appearances.shape[1] == _DESCRIPTOR else np.zeros((count, 0))
+    appearances = appearances if appearances.shape[1] == _DESCRIPTOR else appearances[:, :0]
     loop["linker"] = {
         "scene": {
             "moment": {name: np.array([value]) for name, value in moment.items()},

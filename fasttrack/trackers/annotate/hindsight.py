@@ -275,7 +275,7 @@ def merge(row: Row, back: Row) -> None:
 
 
 def fill_holes(rows: list[Row]) -> None:
-    """Give the object the smoother's boxes where it was missed for a moment and had hardly moved."""
+    """Give the object the smoother's boxes if it was missed for a moment and had hardly moved."""
     seen = [position for position, row in enumerate(rows) if row.visible]
     for first, last in pairwise(seen):
         before, hole, after = rows[first], rows[first + 1 : last], rows[last]

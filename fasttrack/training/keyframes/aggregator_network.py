@@ -70,7 +70,7 @@ class BottleneckLstm(nn.Module):
         nn.init.zeros_(self.heads.bias)
 
     def forward(self, evidence: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """One keyframe: (N, F) and (N, 64) to (N, 6) xyxy, confidence and lead, and the new memory."""
+        """One keyframe: (N, F) and (N, 64) to (N, 6) xyxy, confidence and lead, and new memory."""
         view = _View.of(evidence)
         x = self.embed(view.features).relu()
         h, m = self._cell(x, *memory.split(LSTM_CHANNELS, dim=1))

@@ -96,7 +96,7 @@ def record_episodes(
     driver = OnlineDriver(replay_clip.loop(frames, options))
     probe = driver.loop.scheduler
     assert isinstance(probe, _Probe)
-    usual_count = max(np.mean(list(map(len, truth))), 1.0)
+    usual_count = max(sum(map(len, truth)) / len(truth), 1.0)
     episodes, first_error = [], 0.0
     owners: dict[int, int] = {}
     errors: list[tuple[int, float]] = []

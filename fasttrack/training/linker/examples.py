@@ -23,7 +23,7 @@ OBJECT_IOU = 0.3
 VOTERS, VOTE_FADE, FALSE_VOTE = 7, 0.9, 0.4
 # A choice is among no link and at most this many.
 OPTIONS = 6
-# Of the choices that the model is this sure and right about, only a share is kept, with more weight.
+# Of the choices that the model is this sure and right about, a share is kept, with more weight.
 EASY_LOG_ODDS, EASY_SHARE = 4.0, 0.08
 # The most choices and places that one run gives, so that crowds do not outweigh everything else.
 MAX_CHOICES, MAX_PLACES = 1200, 1000
@@ -60,6 +60,25 @@ class Places(NamedTuple):
     weight: Array
 
 
+class _Questions(NamedTuple):
+    """Pairs that the model weighed.
+
+    Attributes:
+        groups: (N, 2) the choices that each belongs to: its earlier end's and its later end's.
+        serials: (N, 2) the detections at those ends.
+        rank: Of several right pairs, that of the lowest rank is the answer.
+        call: Which call of the model it came in.
+    """
+
+    groups: Ints
+    serials: Ints
+    features: Array
+    log_odds: Floats
+    rank: Floats
+    call: Ints
+    is_chosen: Array
+
+
 class Recorder(TrackModel):
     """A track model that notes what it is asked. Without a file, it goes by overlap alone."""
 
@@ -67,7 +86,7 @@ class Recorder(TrackModel):
         if path is not None:
             super().__init__(path)
         self._is_fitted = path is not None
-        self._pairs: list[tuple[Array, ...]] = []
+        self._pairs: list[_Questions] = []
         self._places: list[tuple[Array, Floats]] = []
         self._groups = 0
 
@@ -87,14 +106,14 @@ class Recorder(TrackModel):
         gap = later["last"]["moment"]["time"][columns] - earlier["last"]["moment"]["time"][rows]
         rank = np.where(features[:, pairs.STAGE] == 0, -earlier["hits"][rows], gap)
         self._pairs.append(
-            (groups, serials.astype(np.int64), features, log_odds, rank, call, is_chosen)
+            _Questions(groups, serials.astype(np.int64), features, log_odds, rank, call, is_chosen)
         )
         self._groups += len(earlier) + len(later)
         return log_odds
 
     def choose(self, candidates: Pairs, min_probability: float | None = None) -> Ints:
         chosen = super().choose(candidates, min_probability)
-        self._pairs[-1][-1][chosen] = True
+        self._pairs[-1].is_chosen[chosen] = True
         return chosen
 
     def settle(self, places: Array) -> Floats:
@@ -123,11 +142,11 @@ class Recorder(TrackModel):
         asked, settled, self._pairs, self._places = self._pairs, self._places, [], []
         if not asked or not settled or not len(found):
             return []
+        questions = _Questions(*map(np.concatenate, zip(*asked, strict=True)))
+        raw, boxes = map(np.concatenate, zip(*settled, strict=True))
         return [
-            _choices(*map(np.concatenate, zip(*asked, strict=True)), ids, random),
-            _places(
-                *map(np.concatenate, zip(*settled, strict=True)), ids, truth, is_complete, random
-            ),
+            _choices(questions, ids, random),
+            _places(raw.view(smoother.PLACE), boxes, ids, truth, is_complete, random),
         ]
 
 
@@ -159,23 +178,14 @@ def _identities(serials: Ints, call: Ints, is_chosen: Array, ids: Ints) -> Ints:
             np.where((chain[-1] >= 0) & (linked_in[chain[-1]] < call), behind[chain[-1]], -1)
         )
     labels = ids[np.array(chain)]
-    weights = (np.array(chain) >= 0) * np.where(labels < 0, FALSE_VOTE, 1.0)
+    weights = np.where(labels < 0, FALSE_VOTE, 1.0) * (np.array(chain) >= 0)
     weights *= VOTE_FADE ** np.arange(VOTERS)[:, None]
     votes = [((labels == label) * weights).sum(axis=0) for label in labels]
     return labels[np.argmax(votes, axis=0), np.arange(len(serials))]
 
 
-def _choices(
-    groups: Ints,
-    serials: Ints,
-    features: Array,
-    log_odds: Floats,
-    rank: Floats,
-    call: Ints,
-    is_chosen: Array,
-    ids: Ints,
-    random: np.random.Generator,
-) -> Choices:
+def _choices(questions: _Questions, ids: Ints, random: np.random.Generator) -> Choices:
+    groups, serials, features, log_odds, rank, call, is_chosen = questions
     earlier, later = (
         _identities(each, call, is_chosen, ids) for each in (serials, serials[:, ::-1])
     )
@@ -202,14 +212,13 @@ def _choices(
 
 
 def _places(
-    raw: Array,
+    places: Array,
     settled: Floats,
     ids: Ints,
     truth: BoxTable,
     is_complete: bool,
     random: np.random.Generator,
 ) -> Places:
-    places = raw.view(smoother.PLACE)
     limits = places["limits"]
     xyxy = cxcywh_to_xyxy(settled[:, :4]).clip(np.tile(limits[:, :2], 2), np.tile(limits[:, 2:], 2))
     owner = ids[places["source"].astype(np.int64)]

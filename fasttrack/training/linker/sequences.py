@@ -39,8 +39,8 @@ class Excerpt:
     found: BoxTable
 
     def table(self) -> ObservationTable:
-        found = self.found[self.frames["is_keyframe"][self.found.frame]]
-        found = found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1)]
+        found = self.found[self.frames["is_keyframe"].take(self.found.frame)]
+        found = found[np.flatnonzero((found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1))]
         found = found[found.frame.argsort(kind="stable")]
         rows = np.empty(len(found), DETECTION)
         rows["position"], rows["xyxy"], rows["class_id"] = found.frame, found.xyxy, found.class_id
@@ -154,7 +154,7 @@ def _with_few_objects(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
 
 
 def _in_view(boxes: BoxTable, size: Array) -> BoxTable:
-    xyxy = clip_xyxy(boxes.xyxy, size[::-1])
+    xyxy = clip_xyxy(boxes.xyxy, size[::-1].tolist())
     areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (xyxy, boxes.xyxy)]
     return replace(boxes, xyxy=xyxy)[areas[0] > 0.3 * areas[1]]
 
