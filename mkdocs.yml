@@ -62,6 +62,7 @@ nav:
       - training.md
   - Methods:
       - detecting.md
+      - linking.md
       - detectors.md
       - small-objects.md
       - tracking.md

@@ -16,7 +16,7 @@ from tests.io.clips import write_video
 from tests.io.live import mocks
 from tests.scenes import resize
 
-FEEDS, BUSY, FPS, SIZE = 16, 4, 15, (640, 360)
+FEEDS, BUSY, FPS, SIZE = 32, 8, 15, (640, 360)
 SENSOR_NOISE = 2.0
 # As a camera encodes: no B-frames, and a keyframe every two seconds.
 ENCODING = {"bf": "0", "g": "30", "crf": "25", "sc_threshold": "0"}

@@ -67,9 +67,9 @@ def test_the_shortcuts_accuracy(compare, data, yolox):
     """With its holes filled, at the best threshold for each clip."""
     scores, started = {}, time.process_time()
     for name in street.SCORED:
-        clip = street.Street(name, yolox)
+        clip, classes = street.Street(name, yolox), COCO_IDS[name.partition("/")[0]]
 
-        def score(threshold, start, clip=clip, classes=COCO_IDS[name.partition("/")[0]]):
+        def score(threshold, start, clip=clip, classes=classes):
             results = Shortcut(yolox, classes, threshold)(clip.clip.source, start, clip.stop)
             filled = with_holes_filled(tracked_boxes(results), 30)
             return clip.hota(filled.to_frames(len(results)), start)
