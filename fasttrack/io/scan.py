@@ -22,11 +22,13 @@ class Timestamps(NamedTuple):
         origin: The timestamp of frame 0.
         seeks: Where to seek to for the first frame, in the order to try. None is the beginning.
         frames: The timestamp of each frame of the range.
+        size: The width and height of frame 0, if it has been seen.
     """
 
     origin: int
     seeks: tuple[int | None, ...]
     frames: Ints
+    size: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Segment:
 
 
 class ScannedFrame(NamedTuple):
-    """A frame's number, its seconds since frame 0, and its picture unless it was skipped."""
+    """A frame's number, its seconds since frame 0, and its picture unless skipped or lost."""
 
     index: int  # type: ignore[assignment]  # Hides tuple.index, which nobody needs here.
     time: float

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttrack.core.settings import thread_count
+from fasttrack.io.damage import Damage
 from fasttrack.io.folders import VIDEO_SUFFIXES
 from fasttrack.io.image_sequence import ImageSequence
 from fasttrack.io.images import is_animation, is_image
@@ -101,6 +102,7 @@ class VideoReader:
         self.name = source_name(where)
         self.path = where if isinstance(where, Path) else None
         self.file_names: tuple[str, ...] | None = None
+        self.damage = Damage()
         self._decoder: Decoder | None = None
         self._live: LiveStream | None = None
         self._frames: ImageSequence | RecordedVideo
@@ -271,7 +273,7 @@ class VideoReader:
 
         self._decoder = decoder = self._connect()
         self.fps = fps or decoder.fps or DEFAULT_FPS
-        self._frames = RecordedVideo(decoder, self.name, self.fps, self.is_retimed)
+        self._frames = RecordedVideo(decoder, self.name, self.fps, self.is_retimed, self.damage)
         self.is_live, self.can_reread = decoder.is_live, decoder.is_seekable
         self.is_count_exact, self.stream_index = decoder.is_count_exact, decoder.stream_index
         if self.is_live:
@@ -291,7 +293,7 @@ class VideoReader:
         assert not isinstance(self._where, Path)
         fps = self.fps if self.is_retimed else None
         self._live = LiveStream(
-            decoder, self._where, self.name, self._patience_s, self._max_lag, fps
+            decoder, self._where, self.name, self._patience_s, self._max_lag, fps, self.damage
         )
         weakref.finalize(self, self._live.close)
         return self._live

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fasttrack.io.sources import local_path, locate, source_name
+from fasttrack.io.sources import local_path, locate, source_name, source_stem
 
 
 @pytest.mark.parametrize(
@@ -17,16 +17,38 @@ from fasttrack.io.sources import local_path, locate, source_name
         ("rtsp://admin:SECRET?x@cam.example/1", "rtsp://cam.example/1"),
         ("rtsp://admin:S@ECRET/x@cam.example/1", "rtsp://cam.example/1"),
         ("rtsp://admin:SECRET?x=1@cam.example/1", "rtsp://..."),
-        ("rtsp://cam.example/user=admin&password=SECRET&channel=1", "rtsp://cam.example/..."),
+        ("rtsp://cam.example/user=admin&password=SECRET&channel=1", "rtsp://cam.example/...?channel=1"),
         ("http://cam.example/live;jsessionid=SECRET", "http://cam.example/live"),
         ("http://cam.example/live?SECRET#SECRET", "http://cam.example/live"),
         ("http://[::1]:8080/live", "http://[::1]:8080/live"),
         ("https://cam.example/@gate/live", "https://cam.example/@gate/live"),
+        ("rtsp://a.example/m?channel=7&subtype=0&pwd=1", "rtsp://a.example/m?channel=7&subtype=0"),
+        ("rtsp://a.example/h264Preview_01_main", "rtsp://a.example/h264Preview_01_main"),
+        ("rtsp://a.example/Streaming/Channels/101", "rtsp://a.example/Streaming/Channels/101"),
+        ("https://a.example/20270104T120000Z.mp4", "https://a.example/20270104T120000Z.mp4"),
         ("clips/me@home?.mp4", "clips/me@home?.mp4"),
     ],
 )
 def test_names_hold_no_secret(url, shown):
     assert source_name(url) == shown
+
+
+@pytest.mark.parametrize(
+    ("form", "key"),
+    [
+        ("rtsp://nvr.example:7447/{}", "abcdefgh"),
+        ("rtsps://nvr.example:7441/{}?enableSrtp", "5nPr7RCmueGTKMP7"),
+        ("rtsp://nvr.example/{}", "qwhzkdlsmvnbxcpo"),
+        ("rtmp://nvr.example/live/{}", "abcd-efgh-ijkl"),
+        ("https://nvr.example/{}/index.m3u8", "0f8fad5b-d9cb-469f-a165-70867728950e"),
+        ("https://nvr.example/live/{}.flv", "x7Kq2mZ9pL4w"),
+    ],
+)
+def test_a_key_in_the_path_is_in_no_name(form, key):
+    url, other = form.format(key), form.format(key[:-1] + "1")
+    assert key[:6] not in source_name(url) + source_stem(url)
+    assert source_name(url) != source_name(other)
+    assert source_name(source_name(url)) == source_name(url)
 
 
 def test_an_address_without_its_scheme_keeps_its_secret():

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 
 from fasttrack.core.settings import thread_count
 from fasttrack.io.decoding.pictures import deep_pixels
+from fasttrack.io.sources import RefusedLoginError
 
 # Every decoding thread holds frames of its own, and past three the conversion to BGR is the limit.
 MAX_DECODE_THREADS = 3
@@ -27,10 +29,12 @@ MAX_DECODE_THREADS = 3
 SMALL_PIXELS = 500_000
 # A camera or stream that is silent for this long has gone away.
 NETWORK_TIMEOUT_S = 15.0
+MAX_RTSP_RECORDING_S = 7 * 24 * 3600
 # Far enough into a file with several video streams to see which of them end early.
 SURVEYED_PACKETS = 2000
 # These fetch whole segments that a playlist names, so their frames come in bursts.
 SEGMENTED_FORMATS = ("hls", "dash")
+_PLAYLIST_SUFFIXES = (".m3u8", ".m3u", ".mpd")
 
 _RTSP_OPTIONS = {
     # UDP does not pass most firewalls and container networks. It remains the fallback.
@@ -52,6 +56,8 @@ def open_video(
     """The opened source and its main video stream, or the one chosen at an earlier opening."""
     try:
         container = _open_container(source)
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError) as error:
+        raise RefusedLoginError(f"cannot open {name}: {reason(error)}") from None
     except av.FFmpegError as error:
         if isinstance(source, Path) and not isinstance(error, OSError):
             raise ValueError(f"{source} is not a readable video: {error.strerror}") from None
@@ -88,6 +94,8 @@ def reason(error: av.FFmpegError) -> str:
 def has_no_end(container: InputContainer, stream: VideoStream) -> bool:
     """Whether a camera or URL declares neither its duration nor its size."""
     kind = container.format.name
+    if kind == "rtsp":  # For a range in any unit but seconds, FFmpeg's duration is stray memory.
+        return not 0 < (container.duration or 0) < MAX_RTSP_RECORDING_S * av.time_base
     if (container.size or 0) > 0 and kind not in (*SEGMENTED_FORMATS, "mpjpeg"):
         return False
     # A fragmented MP4 states the duration of the fragments that have come so far.
@@ -145,7 +153,22 @@ def _open_container(source: Path | int | str) -> InputContainer:
 
 
 def _open_url(url: str, options: dict[str, str]) -> InputContainer:
-    return av.open(url, "r", container_options=options, timeout=NETWORK_TIMEOUT_S, **_LENIENT_TAGS)
+    from fasttrack.io.decoding.tls import certificate_fault, tls_options  # Files need no `ssl`.
+
+    options = options | tls_options(url, NETWORK_TIMEOUT_S)
+    named: dict[str, Any] = {"timeout": NETWORK_TIMEOUT_S, **_LENIENT_TAGS}
+    parts = urlsplit(url)
+    try:
+        if parts.scheme == "https" and parts.path.lower().endswith(_PLAYLIST_SUFFIXES):
+            from fasttrack.io.decoding.playlists import PartFetcher
+
+            named["io_open"] = fetcher = PartFetcher(url, options, NETWORK_TIMEOUT_S)
+            url, options = fetcher.url, options | {"http_persistent": "0"}
+        return av.open(url, "r", container_options=options, **named)
+    except av.FFmpegError as error:
+        if error.errno == errno.EIO and (fault := certificate_fault(url, options, NETWORK_TIMEOUT_S)):
+            raise av.FFmpegError(errno.EIO, fault) from None
+        raise
 
 
 def _main_stream(container: InputContainer, source: Path | int | str, name: str) -> VideoStream:

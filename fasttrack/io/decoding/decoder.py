@@ -1,4 +1,4 @@
-"""One opened source: its frames by exact number, with true timestamps and errors on damage."""
+"""One opened source: its frames by exact number, with true timestamps, through any damage."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,9 +27,10 @@ from fasttrack.io.decoding.container import (
     open_video,
     reason,
 )
-from fasttrack.io.decoding.pictures import Converter, deep_pixels, is_deep
+from fasttrack.io.decoding.mending import Decoded, Mender
+from fasttrack.io.decoding.packets import Before, Holes, recorded_packets
+from fasttrack.io.decoding.pictures import Converter, Size, deep_pixels, is_deep, shown_size
 from fasttrack.io.decoding.references import disposable_test
-from fasttrack.io.decoding.truncation import check_duration, check_size
 from fasttrack.io.scan import Timestamps
 
 # Twice H.264's deepest reordering. Packets must match decoded frames this far before we seek.
@@ -60,12 +61,15 @@ class _Keyframe(NamedTuple):
 class Decoder:
     """The frames of a video file (`Path`), a camera (`int`) or a stream (a URL).
 
-    Damage raises `EOFError`; the caller, who knows the frame reached, words the message.
+    A source that breaks off raises `EOFError`; the caller, who knows the frame, words the message.
     Several passes over a file may run at once, each on a container of its own.
+
+    Attributes:
+        size: The width and height of every picture. Unless given, the first frame sets it.
     """
 
-    def __init__(self, source: Path | int | str, name: str) -> None:
-        self._source, self._name = source, name
+    def __init__(self, source: Path | int | str, name: str, size: Size | None = None) -> None:
+        self._source, self._name, self.size = source, name, size
         self._timestamps: NDArray[np.int64] | None = None
         self._keyframes = [_Keyframe()]
         self._seek_points = [0]
@@ -75,6 +79,7 @@ class Decoder:
         self.stream_index = stream.index
         self.format_name = container.format.name
         self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self.tags = container.metadata
         self.is_live = not isinstance(source, Path) and has_no_end(container, stream)
         self.is_seekable = isinstance(source, Path) and source.is_file()
         codec = stream.codec_context
@@ -131,7 +136,7 @@ class Decoder:
         """The container's timestamp of frame 0, in seconds."""
         return (self._first_pts or 0) * self.time_base if self._is_timed else 0.0
 
-    def frames(self, start: int) -> Generator[VideoFrame, None, None]:
+    def frames(self, start: int) -> Generator[Decoded, None, None]:
         """Frames from number `start` on, the same that reading from the beginning gives."""
         may_seek = self.is_seekable and self._is_timed and start > CHECKED_FRAMES
         listed = self.timestamps(start, start + 1) if may_seek else None
@@ -154,7 +159,7 @@ class Decoder:
         if not len(frames := stamps[start:stop]):
             return None
         seeks = (int(stamps[start - margin]) if start > margin else None for margin in SEEK_MARGINS)
-        return Timestamps(int(stamps[0]), tuple(dict.fromkeys(seeks)), frames)
+        return Timestamps(int(stamps[0]), tuple(dict.fromkeys(seeks)), frames, self.size)
 
     def seek_points(self) -> tuple[list[int], NDArray[np.float64]]:
         """The keyframes that a seek finds exactly, and the seconds of every frame."""
@@ -168,24 +173,28 @@ class Decoder:
             return numbers[bisect_right(numbers, index) - 1]
         return self._passed_keyframe(index).number
 
-    def seconds(self, frame: VideoFrame) -> float | None:
+    def seconds(self, frame: Decoded) -> float | None:
         """The time of `frame` since the first one; None in a stream without timestamps."""
         if frame.pts is None or self._first_pts is None or not self._is_timed:
             return None
         return (frame.pts - self._first_pts) * self.time_base
 
-    def timestamp(self, frame: VideoFrame) -> float | None:
+    def timestamp(self, frame: Decoded) -> float | None:
         """The container's time of `frame` in seconds; None in a stream without timestamps."""
         return frame.pts * self.time_base if frame.pts is not None and self._is_timed else None
 
     def converter(self) -> Converter:
         """A new converter of this source's frames to BGR."""
-        return Converter(self._pixel_aspect, self._table)
+        return Converter(self._pixel_aspect, self._table, self._size_for)
 
     def close(self) -> None:
         """Release a source that was opened and never read."""
         with suppress(IndexError):
             self._unread.pop()[0].close()
+
+    def _size_for(self, first: VideoFrame) -> Size:
+        self.size = self.size or shown_size(first, self._pixel_aspect)
+        return self.size
 
     def _open(self) -> tuple[InputContainer, VideoStream]:
         try:
@@ -216,8 +225,8 @@ class Decoder:
         container: InputContainer,
         places: dict[int | None, int] | None = None,
         is_needed: _PacketTest | None = None,
-    ) -> Iterator[VideoFrame]:
-        """Decode to the end. A live stream rides out lost packets; a file does not.
+    ) -> Iterator[Decoded]:
+        """Decode to the end. A live stream leaves lost frames out; a file keeps their places.
 
         `places` is given where to seek to for each keyframe, under its frame's pts. Packets that
         fail `is_needed` are left out.
@@ -226,51 +235,28 @@ class Decoder:
         assert isinstance(stream, VideoStream)
         if is_needed:  # A scan has no thread of its own, so FFmpeg's work beside the caller.
             stream.codec_context.thread_count = decoding_threads()
-        started = False
+        holes = Holes(stream, self.fps) if self._is_timed else None
+        mender = Mender(stream, holes, self.is_disposable, fills=not self.is_live)
         try:
-            for packet in (live_packets if self.is_live else self._checked)(container, stream):
+            for packet, before in self._packets(container, stream):
                 if not packet.size and packet.dts is not None:
                     continue  # Theora's word for a repeated frame, and the decoder's for the end.
-                if is_needed and not is_needed(packet):
+                if is_needed and before is Before.NOTHING and not is_needed(packet):
+                    mender.skip(packet)
                     continue
                 if packet.is_keyframe and self._keeps_places:
                     self._note_place(packet, {} if places is None else places)
-                try:
-                    frames = stream.decode(packet)
-                except av.InvalidDataError:
-                    # A recording may begin between keyframes, where nothing decodes yet.
-                    if self.is_live or not (started or packet.is_keyframe):
-                        continue
-                    raise
-                for frame in frames:
-                    if frame.is_corrupt and not self.is_live:
-                        raise EOFError("the picture data is corrupt")
-                    started = True
-                    yield frame
+                yield from mender.decode(packet, before)
         except av.FFmpegError as error:
             raise EOFError(reason(error)) from None  # FFmpeg's own text holds the whole URL.
 
-    def _checked(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[Any]]:
-        """The packets of a recording, with `EOFError` where one is missing or incomplete."""
-        reached_s = 0.0
-        for packet in container.demux():
-            if packet.pts is not None or packet.dts is not None:
-                end = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
-                reached_s = max(reached_s, end * float(packet.time_base))
-            if packet.stream is not stream:
-                continue
-            # A transport stream also flags the harmless seam between two joined recordings.
-            if packet.is_corrupt and not self._is_transport:
-                raise EOFError("a packet is incomplete")
-            if not packet.size and packet.dts is None:
-                # Before the flush: frames that wait for lost ones would take their numbers.
-                self._check_end(container, stream, reached_s)
-            yield packet
-
-    def _check_end(self, container: InputContainer, stream: VideoStream, reached_s: float) -> None:
-        check_duration(container, stream, reached_s)
-        if self.is_seekable and isinstance(self._source, Path):
-            check_size(self._source, container, stream)
+    def _packets(
+        self, container: InputContainer, stream: VideoStream
+    ) -> Iterator[tuple[av.Packet[Any], Before]]:
+        if self.is_live:
+            return ((packet, Before.NOTHING) for packet in live_packets(container, stream))
+        path = self._source if self.is_seekable and isinstance(self._source, Path) else None
+        return recorded_packets(container, stream, path)
 
     def _note_place(self, packet: av.Packet[Any], places: dict[int | None, int]) -> None:
         if not self._is_timed:
@@ -279,7 +265,7 @@ class Decoder:
         if place is not None:
             places[packet.pts] = place
 
-    def _in_order(self, start: int, keyframe: _Keyframe) -> Generator[VideoFrame, None, bool]:
+    def _in_order(self, start: int, keyframe: _Keyframe) -> Generator[Decoded, None, bool]:
         """As `seek`, by counting frames from `keyframe`."""
         container, stream = self._open()
         places: dict[int | None, int] = {}
@@ -299,17 +285,18 @@ class Decoder:
         return True
 
     def _counted(
-        self, frames: Iterator[VideoFrame], places: dict[int | None, int], first: _Keyframe
-    ) -> Iterator[VideoFrame]:
+        self, frames: Iterator[Decoded], places: dict[int | None, int], first: _Keyframe
+    ) -> Iterator[Decoded]:
         """Note the keyframes passed, and run the clock on where a joined recording restarts it."""
         shift, previous = first.shift, None
         joins = self._is_transport and not self.is_live
         for index, frame in enumerate(frames, first.number):
             if index == 0:
                 self._first_pts = frame.pts
+                self._size_for(frame.picture)
             if (pts := frame.pts) is not None:
                 if joins and previous is not None and pts < previous:
-                    shift += previous - pts + (frame.duration or 1)
+                    shift += previous - pts + (frame.picture.duration or 1)
                 place, previous, frame.pts = places.pop(pts, None), pts, pts + shift
                 if place is not None:
                     self._note_keyframe(_Keyframe(index, place, pts, shift))
@@ -322,9 +309,9 @@ class Decoder:
 
     def seek(
         self, listed: Timestamps, is_needed: _PacketTest | None = None
-    ) -> Generator[VideoFrame, None, bool]:
+    ) -> Generator[Decoded, None, bool]:
         """Yield the frames from the first listed on and return True, or none and False."""
-        target = int(listed.frames[0])
+        target, self.size = int(listed.frames[0]), self.size or listed.size
         for place in listed.seeks:
             container, stream = self._open()
             with container:
@@ -361,15 +348,29 @@ class Decoder:
         try:
             container, stream = self._open()
             with container:
-                packets = (p for p in container.demux(stream) if p.size and not p.is_discard)
-                rows = ((math.nan if p.pts is None else p.pts, p.is_keyframe) for p in packets)
-                stamps, is_keyframe = np.fromiter(islice(rows, count), np.dtype((float, 2))).T
-        except (EOFError, av.FFmpegError):
+                holes = Holes(stream, self.fps)
+                rows = islice(self._packet_rows(container, stream, holes), count)
+                stamps, is_keyframe = np.fromiter(rows, np.dtype((float, 2))).T
+        except av.FFmpegError:
             return _UNTRUSTED, []
         order = np.argsort(stamps)
         stamps = stamps[order]
         # Joined recordings restart their clock, which shows as far more reordering than codecs do.
         in_order = np.all(np.abs(order - np.arange(len(order))) <= CHECKED_FRAMES)
-        if in_order and np.all(np.diff(stamps) > 0) and np.isfinite(stamps).all():
-            return stamps.astype(np.int64), np.flatnonzero(is_keyframe[order]).tolist()
-        return _UNTRUSTED, []
+        if not (in_order and np.all(np.diff(stamps) > 0) and np.isfinite(stamps).all()):
+            return _UNTRUSTED, []
+        listed = present = stamps.astype(np.int64)
+        if holes.breaks:
+            pairs = pairwise([*present.tolist(), holes.end or 0])
+            lost = [pts for pair in pairs for pts in holes.between(*pair)]
+            listed = np.union1d(present, np.array(lost, np.int64))
+        return listed, listed.searchsorted(present[is_keyframe[order] > 0]).tolist()
+
+    def _packet_rows(
+        self, container: InputContainer, stream: VideoStream, holes: Holes
+    ) -> Iterator[tuple[float, bool]]:
+        with suppress(EOFError):  # That is reported when the frames get there.
+            for packet, before in self._packets(container, stream):
+                holes.note(packet, before)
+                if packet.size and not packet.is_discard:
+                    yield math.nan if packet.pts is None else packet.pts, packet.is_keyframe

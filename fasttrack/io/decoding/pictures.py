@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ MAX_PIXEL_ASPECT = 4
 _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)} | dict.fromkeys((2, 5, 6), (0.299, 0.114))
 _FULL_RANGE = 2
 
+Size = tuple[int, int]
 _Filters = list[tuple[str, str | None]]
 
 # Filters for each display matrix, keyed by the signs of its 2x2 part (a, b, c, d).
@@ -51,12 +53,16 @@ class Converter:
     """Makes pixels square, turns frames upright and gives BGR. For one thread at a time.
 
     `aspect` is a pixel's width over its height. `table` is the scale of 16-bit data; by default
-    the first frame that is not blank sets it.
+    the first frame that is not blank sets it. `size_for` gives the size to scale a frame to.
     """
 
-    def __init__(self, aspect: float, table: NDArray[np.uint8] | None) -> None:
-        is_sane = 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT
-        self._stretch = aspect if is_sane and abs(aspect - 1) > SQUARE_PIXEL_TOLERANCE else 1.0
+    def __init__(
+        self,
+        aspect: float,
+        table: NDArray[np.uint8] | None,
+        size_for: Callable[[VideoFrame], Size] | None = None,
+    ) -> None:
+        self._aspect, self._size_for = aspect, size_for
         self._table, self._is_deep = table, False
         self._layout: tuple[object, ...] = ()
         self._upright: Graph | None = None
@@ -90,7 +96,9 @@ class Converter:
     def _adapt(self, frame: VideoFrame) -> None:
         layout = (frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range)
         if layout != self._layout:
-            filters = _display_filters(frame, self._stretch)
+            filters = _display_filters(frame, self._aspect)
+            if self._size_for and (size := self._size_for(frame)) != shown_size(frame, self._aspect):
+                filters.append(("scale", f"{size[0]}:{size[1]}"))
             self._upright = _graph(frame, filters) if filters else None
             self._matrix = None if filters else _plain_matrix(frame)
             self._layout, self._to_bgr, self._is_deep = layout, None, is_deep(frame.format)
@@ -147,15 +155,30 @@ def _plain_matrix(frame: VideoFrame) -> tuple[int, ...] | None:
     return yuv_matrix(*shares, name == "yuvj420p" or frame.color_range == _FULL_RANGE)
 
 
-def _display_filters(frame: VideoFrame, stretch: float) -> _Filters:
-    filters: _Filters = []
-    if stretch != 1:
-        filters.append(("scale", f"{max(round(frame.width * stretch), 1)}:{frame.height}"))
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        linear = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
-        signs = np.rint(linear / (abs(linear).max() or 1)).astype(int)
-        filters += _UPRIGHT_FILTERS.get(tuple(signs), [])
-    return filters
+def shown_size(frame: VideoFrame, aspect: float) -> Size:
+    """The width and height of a frame once its pixels are square and it is upright."""
+    size = _square_width(frame, aspect), frame.height
+    return size[::-1] if any(name == "transpose" for name, _ in _upright_filters(frame)) else size
+
+
+def _square_width(frame: VideoFrame, aspect: float) -> int:
+    is_sane = 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT
+    is_stretched = is_sane and abs(aspect - 1) > SQUARE_PIXEL_TOLERANCE
+    return max(round(frame.width * aspect), 1) if is_stretched else frame.width
+
+
+def _display_filters(frame: VideoFrame, aspect: float) -> _Filters:
+    width = _square_width(frame, aspect)
+    stretch: _Filters = [("scale", f"{width}:{frame.height}")] if width != frame.width else []
+    return stretch + _upright_filters(frame)
+
+
+def _upright_filters(frame: VideoFrame) -> _Filters:
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return []
+    linear = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
+    signs = np.rint(linear / (abs(linear).max() or 1)).astype(int)
+    return _UPRIGHT_FILTERS.get(tuple(signs), [])
 
 
 def _graph(frame: VideoFrame, filters: _Filters) -> Graph:

@@ -11,7 +11,9 @@ from itertools import islice
 import numpy as np
 from av.video.frame import VideoFrame
 
+from fasttrack.io.damage import Damage
 from fasttrack.io.decoding.decoder import Decoder
+from fasttrack.io.decoding.mending import Decoded
 from fasttrack.io.decoding.pictures import Converter
 from fasttrack.io.decoding.scanning import NotAsListedError, listed_frames
 from fasttrack.io.scan import ScannedFrame, Segment, Skipping
@@ -28,14 +30,19 @@ SEEK_COST_FRAMES = 8
 # A segment may be this much shorter than asked, as timestamps are rounded.
 LENGTH_TOLERANCE = 0.01
 
-_Frames = Generator[VideoFrame, None, None]
+_Frames = Generator[Decoded, None, None]
 
 
 class RecordedVideo:
-    """The numbered and timed frames of `decoder`. With `is_retimed`, `fps` sets the times."""
+    """The numbered and timed frames of `decoder`. With `is_retimed`, `fps` sets the times.
 
-    def __init__(self, decoder: Decoder, name: str, fps: float, is_retimed: bool) -> None:
-        self._decoder, self._name = decoder, name
+    Each pass adds the damaged frames that it meets to `damage`.
+    """
+
+    def __init__(
+        self, decoder: Decoder, name: str, fps: float, is_retimed: bool, damage: Damage
+    ) -> None:
+        self._decoder, self._name, self._damage = decoder, name, damage
         self._fps, self._is_retimed = fps, is_retimed
         # Where the last range ended. A list, because `pop` hands it to one thread only.
         self._paused: list[tuple[int, _Frames]] = []
@@ -64,7 +71,7 @@ class RecordedVideo:
             else:
                 first = max(start, stop - in_memory)
                 block = list(self._decoded(first, stop))
-                in_memory, on_disk = _capacities(block[0][1])
+                in_memory, on_disk = _capacities(block[0][1].picture)
                 while block:
                     yield self._timed(*block.pop(), convert)
             stop = first
@@ -74,21 +81,26 @@ class RecordedVideo:
         index, stop, convert = segment.start, segment.stop, self._decoder.converter()
         if segment.timestamps is None:
             segment = Segment(index, stop, self._decoder.timestamps(index, stop))
+        last = index + len(segment.timestamps.frames) - 1 if segment.timestamps else None
         try:
             with closing(listed_frames(self._decoder, segment, skipping)) as listed:
                 for seconds, frame in listed:
-                    picture = frame and convert.lazily(frame)
+                    picture = None
+                    if frame is not None:
+                        self._damage.note(index, frame.damaged)
+                        if not frame.is_lost or index in (segment.start, last):
+                            picture = convert.lazily(frame.picture)
                     yield ScannedFrame(index, self._time(index, seconds), picture)
                     index += 1
             return
         except EOFError as error:
-            raise self._damage(index, segment.start, error) from None
+            raise self._broken_off(index, segment.start, error) from None
         except NotAsListedError:
             pass
         with closing(self._decoded(index, stop)) as frames:
             for index, counted in frames:
                 seconds = self._time(index, self._decoder.seconds(counted))
-                yield ScannedFrame(index, seconds, convert.lazily(counted))
+                yield ScannedFrame(index, seconds, convert.lazily(counted.picture))
 
     def segments(self, start: int, stop: int | None, seconds: float) -> list[Segment]:
         """The range in pieces of at least `seconds`, each ending on the next one's keyframe."""
@@ -117,17 +129,18 @@ class RecordedVideo:
 
     def _decoded(
         self, start: int, stop: int | None
-    ) -> Generator[tuple[int, VideoFrame], None, None]:
+    ) -> Generator[tuple[int, Decoded], None, None]:
         index, frames = self._resume(start)
         try:
             for frame in islice(frames, None if stop is None else stop - index):
+                self._damage.note(index, frame.damaged)
                 if index >= start:
                     yield index, frame
                 index += 1
         except EOFError as error:
             if index == 0 and (cause := self._decoder.pipe_fault):
                 raise ValueError(f"{self._name} {cause}") from None
-            raise self._damage(index, start, error) from None
+            raise self._broken_off(index, start, error) from None
         finally:
             if index == stop and self._decoder.is_seekable:
                 self._paused[:] = [(index, frames)]
@@ -146,13 +159,14 @@ class RecordedVideo:
             frames.close()
         return start, self._decoder.frames(start)
 
-    def _timed(self, index: int, frame: VideoFrame, convert: Converter) -> TimedFrame:
-        return TimedFrame(index, self._time(index, self._decoder.seconds(frame)), convert(frame))
+    def _timed(self, index: int, frame: Decoded, convert: Converter) -> TimedFrame:
+        seconds = self._time(index, self._decoder.seconds(frame))
+        return TimedFrame(index, seconds, convert(frame.picture))
 
     def _time(self, index: int, seconds: float | None) -> float:
         return index / self._fps if seconds is None or self._is_retimed else seconds
 
-    def _damage(self, index: int, start: int, error: EOFError) -> DamagedVideoError:
+    def _broken_off(self, index: int, start: int, error: EOFError) -> DamagedVideoError:
         place = f"at frame {index}" if index > start else f"at or before frame {start}"
         return DamagedVideoError(f"{self._name} is damaged {place}: {error}")
 

@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import Any
 
 import av
-from av.video.frame import VideoFrame
 
 from fasttrack.io.decoding.decoder import Decoder
+from fasttrack.io.decoding.mending import Decoded
 from fasttrack.io.scan import Segment, Skipping
 
 
@@ -19,11 +19,11 @@ class NotAsListedError(Exception):
 
 def listed_frames(
     decoder: Decoder, segment: Segment, skipping: Skipping
-) -> Generator[tuple[float, VideoFrame | None], None, None]:
-    """Each frame's seconds and the frame, or None for a skipped one. Damage raises `EOFError`."""
+) -> Generator[tuple[float, Decoded | None], None, None]:
+    """Each frame's seconds and the frame, or None for a skipped one. A cut raises `EOFError`."""
     if segment.timestamps is None:
         raise NotAsListedError
-    origin, _, listed = segment.timestamps
+    origin, _, listed, _ = segment.timestamps
     start, last = segment.start, segment.start + len(listed) - 1
     is_disposable = decoder.is_disposable
     disposable: set[int] = set()  # Frames that were met in the packets and are not yet due.
@@ -51,7 +51,7 @@ def listed_frames(
             elif waiting is not None and waiting.pts == pts:
                 # How far the decoder runs ahead depends on its threads, and must not show.
                 is_hidden = index in disposable and skipping.is_skipped(index)
-                frame, waiting = None if is_hidden else waiting, None
+                frame, waiting = None if is_hidden and not waiting.damaged else waiting, None
             else:
                 raise NotAsListedError
             disposable.discard(index)

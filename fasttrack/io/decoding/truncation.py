@@ -13,6 +13,9 @@ from av.video.stream import VideoStream
 LENGTH_TOLERANCE_S = 0.25
 
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_MATROSKA_CUES = bytes.fromhex("1c53bb6b")
+# The index of a day's recording.
+MAX_CUES_BYTES = 4_000_000
 _TS_SYNC_BYTE = 0x47
 # How far before the end the last two packets' sync bytes lie: plain packets of 188 bytes, those
 # after a 4-byte timestamp (AVCHD), and those before 16 bytes of error correction (DVB).
@@ -62,14 +65,25 @@ def _ends_on_a_packet(path: Path, size: int) -> bool:
     return any(tail[-last] == tail[-before] == _TS_SYNC_BYTE for last, before in _TS_LAST_SYNCS)
 
 
+def matroska_index_start(path: Path) -> int | None:
+    """Where the index begins that a Matroska file ends on. With one, it was not cut short."""
+    with path.open("rb") as file:
+        start = file.seek(max(path.stat().st_size - MAX_CUES_BYTES, 0))
+        before, found, after = file.read().rpartition(_MATROSKA_CUES)
+    return start + len(before) if found and sum(_ebml_size(after)) == len(after) else None
+
+
+def _ebml_size(data: bytes) -> tuple[int, int]:
+    """How many bytes a size takes, and its value; 0 for an unknown one, which is all ones."""
+    length = 9 - data[0].bit_length() if data else 0  # As many as it has bits up to its first 1.
+    unknown = (1 << 7 * length) - 1
+    size = int.from_bytes(data[:length], "big") & unknown
+    return length, 0 if size == unknown else size
+
+
 def _segment_end(path: Path) -> int:
     """Where a Matroska file should end; 0 if it was written as a stream, with no size."""
     with path.open("rb") as file:
         before, found, after = file.read(256).partition(_MATROSKA_SEGMENT)
-    if not after:
-        return 0
-    # An EBML size has as many bytes as it has bits up to its first 1. All ones means unknown.
-    length = 9 - after[0].bit_length()
-    unknown = (1 << 7 * length) - 1
-    size = int.from_bytes(after[:length], "big") & unknown
-    return 0 if size == unknown else len(before) + len(found) + length + size
+    length, size = _ebml_size(after)
+    return size and len(before) + len(found) + length + size

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TypeVar
 
+from fasttrack.io.sources import RefusedLoginError
+
 T = TypeVar("T")
 
 FIRST_PAUSE_S = 0.1
@@ -21,11 +23,14 @@ def keep_trying(connect: Callable[[], T], patience_s: float, closed: threading.E
     """What `connect` returns once it works, or None once `closed` is set.
 
     Each new reason for failing is logged. The last error is raised after `patience_s` seconds.
+    A refused login is raised at once, as recorders lock an address out after a few.
     """
     deadline, pause, said = monotonic() + patience_s, FIRST_PAUSE_S, ""
     while not closed.is_set():
         try:
             return connect()
+        except RefusedLoginError:
+            raise
         except (OSError, ValueError) as error:
             if (left := deadline - monotonic()) <= 0:
                 raise

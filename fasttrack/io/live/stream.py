@@ -9,10 +9,10 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import NamedTuple
 
-from av.video.frame import VideoFrame
-
+from fasttrack.io.damage import Damage
 from fasttrack.io.decoding.container import SEGMENTED_FORMATS
 from fasttrack.io.decoding.decoder import Decoder
+from fasttrack.io.decoding.mending import Decoded
 from fasttrack.io.decoding.pictures import Converter
 from fasttrack.io.live.backlog import Backlog
 from fasttrack.io.live.clock import MAX_LEAP_S, LiveClock
@@ -21,13 +21,13 @@ from fasttrack.io.timed_frame import DEFAULT_FPS, DamagedVideoError, TimedFrame
 
 _log = logging.getLogger("fasttrack")
 
-_Frames = Generator[VideoFrame, None, None]
+_Frames = Generator[Decoded, None, None]
 
 
 class _Received(NamedTuple):
     """A decoded frame. Only those that are not dropped are converted to BGR."""
 
-    frame: VideoFrame
+    frame: Decoded
     convert: Converter
     seconds: float
     wall_clock: float
@@ -40,6 +40,7 @@ class LiveStream:
         patience_s: How long to try to connect again. With 0, a hang-up is the end.
         max_lag: See `Backlog`.
         fps: A rate that replaces the source's own times.
+        damage: Gains the damaged frames that are delivered.
     """
 
     def __init__(
@@ -50,13 +51,14 @@ class LiveStream:
         patience_s: float,
         max_lag: float,
         fps: float | None,
+        damage: Damage,
     ) -> None:
         self.backlog: Backlog[_Received] = Backlog(max_lag)
         self.closed = threading.Event()
         self.reconnections = 0
         self.wall_clock_start: float | None = None
         self._decoder, self._source, self._name = decoder, source, name
-        self._patience_s, self._fps = patience_s, fps
+        self._patience_s, self._fps, self._damage = patience_s, fps, damage
         self._clock = LiveClock(1 / (decoder.fps or DEFAULT_FPS))
         self._error: Exception | None = None
         # A daemon, because FFmpeg cannot be woken while it waits for a silent source.
@@ -70,8 +72,9 @@ class LiveStream:
                 first_seconds = first_seconds if index else received.seconds
                 seconds = index / self._fps if self._fps else received.seconds - first_seconds
                 self.wall_clock_start = received.wall_clock - seconds
+                self._damage.note(index, received.frame.damaged)
                 if index >= start:
-                    yield TimedFrame(index, seconds, received.convert(received.frame))
+                    yield TimedFrame(index, seconds, received.convert(received.frame.picture))
                 index += 1
             if index == stop or self.closed.is_set() or self._error is None:
                 return
@@ -115,7 +118,7 @@ class LiveStream:
             due = max(now, due + step) if is_segmented and step < MAX_LEAP_S else now
             seconds, last_stamp = self._clock.tick(stamp, now), stamp
             wall_clock = time.time() + (self._clock.origin + seconds - now)
-            size_bytes = size_bytes or sum(plane.buffer_size for plane in frame.planes)
+            size_bytes = size_bytes or sum(plane.buffer_size for plane in frame.picture.planes)
             received = _Received(frame, convert, seconds, wall_clock)
             self.backlog.put(received, seconds, due, size_bytes)
 
@@ -135,7 +138,7 @@ class LiveStream:
 
     def _connect(self) -> _Frames | None:
         """A connection counts once it gives a frame, so one that hangs up at once is backed off."""
-        self._decoder = Decoder(self._source, self._name)
+        self._decoder = Decoder(self._source, self._name, self._decoder.size)
         if not self._decoder.is_live:  # A finished broadcast has become a recording.
             self._decoder.close()
             return None
@@ -146,7 +149,7 @@ class LiveStream:
             raise OSError(f"{self._name} answers but sends no picture") from None
 
 
-def _starting_with(first: VideoFrame, rest: _Frames) -> _Frames:
+def _starting_with(first: Decoded, rest: _Frames) -> _Frames:
     with closing(rest):
         yield first
         yield from rest

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fasttrack.core.frames import as_frame
+from fasttrack.io.sources import source_stem
 from fasttrack.io.step import Step
 from fasttrack.io.video import DEFAULT_FPS, VideoReader
 
@@ -28,7 +29,7 @@ class SourceInfo:
     def __init__(self, reader: VideoReader | None = None, fps: float | None = None) -> None:
         self._reader = reader
         self.fps = fps or (reader.fps if reader else DEFAULT_FPS)
-        self.name = Path(reader.path or reader.name).stem if reader else "frame"
+        self.name = source_stem(reader.path or reader.name) if reader else "frame"
         self.is_live = reader is not None and reader.is_live
         self.is_repeatable = reader is None or reader.can_reread
         self.file_names = reader.file_names if reader else None
