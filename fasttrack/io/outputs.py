@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from types import TracebackType
 from fasttrack.core.claims import Claim, Recipe, check_replaceable, leftover_partial
 from fasttrack.core.claims import partial_path as partial_path
 from fasttrack.core.files import link_target
+from fasttrack.io.periods import PeriodicOutput, fixed_folder, is_periodic
 from fasttrack.io.sources import local_path
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
@@ -39,7 +41,8 @@ class ResultWriter:
     Args:
         paths: `.mp4`, `.mov` and `.mkv` are annotated H.264, `.csv` a table, `.txt`
             MOTChallenge, `.json` COCO and `.xml` CVAT. `.yolo`, `.mot` and `.coco` are folders
-            that hold the frames too.
+            that hold the frames too. With `{hour}` or `{day}` in it, a path stands for a file
+            for each, if the source has a clock.
         source: The file or the reader that the steps come from; by default the first step's
             own. It gives videos their sound, pictures' results their file names and live
             results the wall clock, and it is never written over.
@@ -86,30 +89,41 @@ class ResultWriter:
         self._custom = {Path(path): make for path, make in (custom or {}).items()}
         _check_suffixes([path for path in given if path not in self._custom], RESULT_SUFFIXES)
         for path in given:
-            if path.name == GROUND_TRUTH_NAME:  # Importers take its classes' names from there.
+            if path.name == GROUND_TRUTH_NAME and not is_periodic(path):
+                # Importers take its classes' names from there.
                 self._custom[path.with_name(LABELS_NAME)] = LabelsWriter
         self.paths = given + [path for path in self._custom if path not in given]
-        self._fps, self._every = fps, every
+        self._fps, self._every, self._overwrite = fps, every, overwrite
         self._use_source(_as_reader(source))
         check_outputs(self.paths, overwrite=overwrite, recipe=recipe)
         self.frames_written = 0
         self._claims = [
             Claim(path, overwrite, recipe=recipe, is_folder=_is_dataset(path))
             for path in self.paths
+            if not is_periodic(path)
         ]
+        self._periodic = [
+            PeriodicOutput(path, functools.partial(self._for_period, path))
+            for path in filter(is_periodic, self.paths)
+        ]
+        self._is_period = False
         self._held = ExitStack()
         self._writers: dict[Claim, Writer] = {}
 
     @property
     def partial_paths(self) -> list[Path]:
         """The files that hold the results of a run that has not finished."""
-        return [claim.partial for claim in self._claims if claim.partial and claim.partial.exists()]
+        own = [claim.partial for claim in self._claims if claim.partial and claim.partial.exists()]
+        writers = [output.writer for output in self._periodic if output.writer]
+        return own + [path for writer in writers for path in writer.partial_paths]
 
     def __enter__(self) -> ResultWriter:
         with ExitStack() as stack:
             for claim in self._claims:
                 with _naming(claim.path):
                     stack.enter_context(claim)
+            for output in self._periodic:
+                stack.push(output.finish)
             self._held = stack.pop_all()
         return self
 
@@ -122,12 +136,14 @@ class ResultWriter:
         Raises:
             OSError: An output cannot be written.
         """
-        if not (self._has_source or self._writers):
+        if not (self._reader or self._writers or self.frames_written):
             self._use_source(result.source)
         for claim in self._claims:
             with _naming(claim.path):
                 self._writer(claim).write(result)
                 claim.touch()
+        for output in self._periodic:
+            output.write(result, self._source)
         self.frames_written += 1
 
     def __exit__(
@@ -149,8 +165,21 @@ class ResultWriter:
 
     def _use_source(self, reader: VideoReader | None) -> None:
         if reader is not None and reader.path is not None:
-            check_outputs(self.paths, [reader.path], overwrite=True)
-        self._source, self._has_source = SourceInfo(reader, self._fps), reader is not None
+            check_outputs(self.paths, [*reader.paths, *reader.faults], overwrite=True)
+        self._source, self._reader = SourceInfo(reader, self._fps), reader
+
+    def _for_period(self, pattern: Path, path: Path) -> ResultWriter:
+        custom = {path: self._custom[pattern]} if pattern in self._custom else None
+        writer = ResultWriter(
+            path,
+            source=self._reader,
+            fps=self._fps,
+            overwrite=self._overwrite,
+            every=self._every,
+            custom=custom,
+        )
+        writer._is_period = True
+        return writer
 
     def _close_writers(self, claims: Sequence[Claim]) -> None:
         def close(claim: Claim) -> None:
@@ -183,7 +212,8 @@ class ResultWriter:
         if suffix in VIDEO_OUTPUTS:
             from fasttrack.io.writers.video import VideoWriter
 
-            return VideoWriter(partial, self._source)
+            is_endless = self._source.is_live and not self._is_period
+            return VideoWriter(partial, self._source, is_endless)
         return (CsvWriter if suffix == ".csv" else CocoWriter)(partial, self._source)
 
 
@@ -240,7 +270,13 @@ def check_outputs(
             if path.exists() and not (is_right_kind and os.access(path, os.W_OK)):
                 kind = "a folder" if _is_dataset(path) else "a regular file"
                 raise PermissionError(errno.EACCES, f"it is read-only or not {kind}")
-            tempfile.TemporaryFile(dir=link_target(path).parent).close()
+            tempfile.TemporaryFile(dir=fixed_folder(link_target(path))).close()
+
+
+def make_folders(outputs: Iterable[Path]) -> None:
+    """Create the folders that the outputs go in."""
+    for folder in set(map(fixed_folder, outputs)):
+        folder.mkdir(parents=True, exist_ok=True)
 
 
 def _check_suffixes(paths: Iterable[Path], suffixes: Sequence[str] | None) -> None:
@@ -284,6 +320,6 @@ def _naming(path: Path) -> Iterator[None]:
     except FileExistsError:
         raise
     except OSError as error:
-        folder = link_target(path).parent
+        folder = fixed_folder(link_target(path))
         reason = error.strerror if folder.exists() else f"there is no folder {folder}"
         raise OSError(f"cannot write {path}: {reason or error}") from error

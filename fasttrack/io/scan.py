@@ -55,11 +55,15 @@ class ScannedFrame(NamedTuple):
 
 
 class Skipping:
-    """The reader's wishes, by frame number. A decoder that runs ahead finds some not yet known."""
+    """The reader's wishes, by frame number. A decoder that runs ahead finds some not yet known.
+
+    Attributes:
+        origin: The reader's number for frame 0 of the file that is being decoded.
+    """
 
     def __init__(self, start: int) -> None:
         self._wishes: deque[bool] = deque(maxlen=SKIP_LAG + 1)
-        self._index = start - 1
+        self._index, self.origin = start - 1, 0
 
     def advance(self, skips: bool) -> None:
         """Go on to the next frame. The first wish also holds for the frames within the lag."""
@@ -68,7 +72,8 @@ class Skipping:
 
     def is_skipped(self, index: int) -> bool:
         """Whether the reader is known to do without a frame, if nothing refers to it."""
-        return 0 <= index - self._index <= SKIP_LAG and self._wishes[index - self._index]
+        ahead = self.origin + index - self._index
+        return 0 <= ahead <= SKIP_LAG and self._wishes[ahead]
 
 
 class Scan:

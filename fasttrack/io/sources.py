@@ -17,7 +17,8 @@ _FIRST_PARAMETER = re.compile(r"[?;][\w.%-]+=")
 _SECRET_SEGMENT = re.compile(r"[^/]*(user|pass|pwd|token|key|auth|sig|secret)\w*=.*", re.IGNORECASE)
 # Parameters that choose among a recorder's cameras. Any other may be a secret.
 _SELECTOR = re.compile(
-    r"(?<=[?&;_/])(ch|chn|chid|channel|channelno|cam|camera|cameraid|monitor|subtype|stream|src|profile)"
+    r"(?<=[?&;_/])(ch|chn|chid|channel|channelno|cam|camera|cameraid|monitor|subtype|stream|src"
+    r"|profile|id(?==\d{1,3}\b))"
     r"=([a-z0-9][\w-]{0,31}?)(?=[&;/.?#]|_\w+=|$)",
     re.IGNORECASE | re.ASCII,
 )
@@ -139,8 +140,6 @@ def _is_key(part: str) -> bool:
 
 def _digest(key: str) -> str:
     """Enough to tell cameras apart, and too little to find the key by."""
-    if re.fullmatch(r"key-[0-9a-f]{6}(\.\w+)?", key):
-        return key
     suffix = re.search(r"\.\w{2,5}$|$", key)
     return f"key-{hashlib.sha256(key.encode()).hexdigest()[:6]}{suffix[0] if suffix else ''}"
 

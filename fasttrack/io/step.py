@@ -86,6 +86,11 @@ class Step:
         """Whether `frame` is in memory, so that reading it costs nothing."""
         return not callable(self._frame)
 
+    @property
+    def is_damaged(self) -> bool:
+        """Whether the source is known to have lost this frame, or part of its picture."""
+        return self.source is not None and self.index in self.source.damage
+
     def plot(self) -> Picture:
         """Draw the result as a video would show it.
 
@@ -109,7 +114,8 @@ class Step:
         """The objects as a table.
 
         Returns:
-            One row a box: `frame` and `time`, then the columns of `Detections.to_pandas`.
+            One row a box: `frame` and `time`, then the columns of `Detections.to_pandas`. A
+            recording adds `wall_clock` if it has a clock, and `file` and `file_frame` if joined.
 
         Raises:
             ImportError: The `pandas` extra is not installed.
@@ -153,11 +159,26 @@ def steps_to_pandas(steps: Iterable[Step]) -> DataFrame:
     for step in steps:
         count = len(step.detections)
         when = {"frame": np.full(count, step.index), "time": np.full(count, step.time, np.float64)}
-        blocks.append(when | table_columns(step.detections))
+        origin = {name: np.full(count, value) for name, value in _origin(step).items()}
+        blocks.append(when | table_columns(step.detections) | origin)
     if not blocks:
         return Step(0, 0.0, None, Detections.empty()).to_pandas()
     blocks = [block for block in blocks if len(block["frame"])] or blocks[:1]
     if any(block.keys() != blocks[0].keys() for block in blocks):
-        return pandas.concat(map(pandas.DataFrame, blocks), ignore_index=True)
-    # A DataFrame for each frame would cost more than tracking it.
-    return pandas.DataFrame({name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]})
+        table = pandas.concat(map(pandas.DataFrame, blocks), ignore_index=True)
+    else:  # A DataFrame for each frame would cost more than tracking it.
+        table = pandas.DataFrame({n: np.concatenate([b[n] for b in blocks]) for n in blocks[0]})
+    if "wall_clock" in table and table["wall_clock"].dtype == np.float64:
+        table["wall_clock"] = pandas.to_datetime(table["wall_clock"], unit="s", utc=True).dt.round(
+            "ms"
+        )
+    return table
+
+
+def _origin(step: Step) -> dict[str, Any]:
+    reader, origin = step.source, dict[str, Any]()
+    if reader is not None and not reader.is_live and reader.wall_clock_start is not None:
+        origin["wall_clock"] = reader.wall_clock(step.time)
+    if reader is not None and reader.is_joined:
+        origin["file"], origin["file_frame"] = reader.file_of(step.index)
+    return origin

@@ -28,8 +28,24 @@ class TimedFrame(NamedTuple):
     frame: NDArray[np.uint8]
 
 
+class Storage(NamedTuple):
+    """How a video's first frame is stored.
+
+    Attributes:
+        matrix, primaries, transfer: Its colour tags, in FFmpeg's numbers.
+        stretch: By how much its width and its height grow as its pixels are made square.
+    """
+
+    matrix: int
+    primaries: int
+    transfer: int
+    width: int
+    height: int
+    stretch: tuple[float, float]
+
+
 class DamagedVideoError(OSError):
-    """The video is cut short or corrupt. The frames delivered before this error were sound.
+    """The video is cut short, a picture of a folder is broken, or a camera is lost for good.
 
     Examples:
         >>> import tempfile

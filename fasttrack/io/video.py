@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttrack.core.fingerprint import fingerprint, size_and_time
 from fasttrack.core.settings import thread_count
+from fasttrack.io.clock import Moment, unix_time
 from fasttrack.io.damage import Damage
 from fasttrack.io.folders import VIDEO_SUFFIXES
 from fasttrack.io.image_sequence import ImageSequence
 from fasttrack.io.images import is_animation, is_image
 from fasttrack.io.prefetch import call_interruptibly, read_ahead
 from fasttrack.io.scan import Scan, Segment
-from fasttrack.io.sources import Source, locate, source_name
-from fasttrack.io.timed_frame import DEFAULT_FPS, DamagedVideoError, TimedFrame
+from fasttrack.io.sources import Source, locate, source_name, source_stem
+from fasttrack.io.timed_frame import DEFAULT_FPS, DamagedVideoError, Storage, TimedFrame
 
 if TYPE_CHECKING:
     from fasttrack.io.decoding.decoder import Decoder
     from fasttrack.io.decoding.recorded import RecordedVideo
+    from fasttrack.io.joining.joined import JoinedVideo
+    from fasttrack.io.joining.timeline import Part
     from fasttrack.io.live.stream import LiveStream
 
 __all__ = [
@@ -52,9 +56,13 @@ class VideoReader:
     The source is opened at once, so a bad one raises here. A second thread decodes ahead.
 
     Args:
-        source: A video file, an image, a folder of images, a camera number or a URL.
+        source: A video file, an image, a folder of images, a camera number or a URL. With
+            `join`, a folder of videos or a list of files and folders.
         start: The first frame.
         stop: The frame to stop before.
+        join: Read the files as one recording, in natural order, with the gaps that they state.
+        wall_clock_start: When frame 0 of a recording was taken: a `datetime`, ISO 8601 text or
+            Unix time. Without a zone it is local time. Joined files may state it themselves.
         fps: Replaces the source's own rate and timestamps.
         reconnect: Whether to connect again when a live source is lost, or for how many seconds
             to try. Without it, a hang-up is the end.
@@ -63,7 +71,13 @@ class VideoReader:
 
     Attributes:
         name: The source as messages show it, without any password or token.
-        path: The local file, folder or pipe, or None.
+        path: The local file, folder or pipe, or None. Joined files have the folder above them all.
+        stem: What stands for the source in the names of files.
+        damage: The damaged frames that have been read so far: `index in damage`, `damage.spans()`.
+        is_joined: Whether `join` was given.
+        parts: For each joined file, its `name`, and the number (`first`), `time` and `wall_clock`
+            of its first frame.
+        faults: The joined files that cannot be read, or not to their end, each with a message.
         fps: The mean frame rate.
         is_count_exact: True for images and MP4, which list their frames; others may estimate.
         is_live: True for cameras and for streams with no declared end.
@@ -88,10 +102,12 @@ class VideoReader:
 
     def __init__(
         self,
-        source: Source,
+        source: Source | Sequence[Source],
         start: int = 0,
         stop: int | None = None,
         *,
+        join: bool = False,
+        wall_clock_start: Moment | None = None,
         fps: float | None = None,
         reconnect: bool | float = True,
         max_lag: float = 1.0,
@@ -99,23 +115,29 @@ class VideoReader:
         check_reading(start, stop, fps, reconnect, max_lag)
         self.start, self.stop, self.is_retimed = start, stop, fps is not None
         self._patience_s, self._max_lag = patience_seconds(reconnect), max_lag
-        self._where = where = locate(source)
-        self.name = source_name(where)
-        self.path = where if isinstance(where, Path) else None
+        self._clock = None if wall_clock_start is None else unix_time(wall_clock_start)
         self.file_names: tuple[str, ...] | None = None
-        self.damage = Damage()
+        self.damage, self.is_joined, self.faults = Damage(), join, dict[Path, str]()
         self._decoder: Decoder | None = None
         self._live: LiveStream | None = None
-        self._frames: ImageSequence | RecordedVideo
-        if self.path and (self.path.is_dir() or _is_one_image(self.path)):
-            self._open_images(self.path, fps)
+        self._joined: JoinedVideo | None = None
+        self.parts: list[Part] = []
+        self._frames: ImageSequence | RecordedVideo | JoinedVideo
+        self.path: Path | None
+        is_one = isinstance(source, str) or not isinstance(source, Sequence)
+        sources: Any = [source] if is_one else source
+        if join:
+            self._open_recording(source, sources, fps)
+        elif is_one:
+            self._open_one(sources[0], fps)
         else:
-            self._open_video(fps)
+            raise TypeError("several files are read as one recording with join=True")
 
     @cached_property
     def frame_count(self) -> int | None:
         """How many frames the header leads us to expect in the range, or None."""
         total = self._decoder.frame_count if self._decoder else len(self.file_names or ())
+        total = self._joined.frame_count if self._joined else total
         return None if self.is_live or total is None else len(range(total)[self.start : self.stop])
 
     @property
@@ -135,11 +157,23 @@ class VideoReader:
 
     @property
     def wall_clock_start(self) -> float | None:
-        """The Unix time of time 0 in a live source, once a frame has been read.
+        """The Unix time of time 0, if it is known. A live source has it once a frame is read.
 
-        Add the latest frame's time to it. It moves a little, as a camera's clock drifts.
+        There it moves a little, as a camera's clock drifts, so add the latest frame's time to it.
         """
-        return self._live.wall_clock_start if self._live else None
+        return self.wall_clock(0.0)
+
+    @property
+    def storage(self) -> Storage | None:
+        """A video's colour tags, its stored size, and the stretch that makes its pixels square."""
+        if self._joined:
+            return self._joined.recording.storage
+        return self._decoder.storage() if self._decoder else None
+
+    @property
+    def paths(self) -> list[Path]:
+        """The joined files that are read, in order, or else `path` if there is one."""
+        return [part.file.path for part in self.parts] or ([self.path] if self.path else [])
 
     @property
     def lag(self) -> float:
@@ -155,6 +189,36 @@ class VideoReader:
     def reconnections(self) -> int:
         """How often a live source was lost and came back."""
         return self._live.reconnections if self._live else 0
+
+    def wall_clock(self, time: float) -> float | None:
+        """When a frame was taken.
+
+        Args:
+            time: The frame's seconds since frame 0.
+
+        Returns:
+            Unix time, or None if the source has no clock.
+        """
+        start = self._live.wall_clock_start if self._live else self._clock
+        if self._joined:
+            part = self._joined.part_at(time, attrgetter("time"))
+            start, time = part.wall_clock, time - part.time
+        return None if start is None else start + time
+
+    def file_of(self, index: int) -> tuple[str, int]:
+        """Where a frame came from.
+
+        Args:
+            index: The frame's number.
+
+        Returns:
+            The file's name, with its folders below `path` if it is joined, and the frame's number
+            in that file.
+        """
+        if self._joined is None:
+            return (self.file_names[index], 0) if self.file_names else (self.name, index)
+        part = self._joined.part_at(index, attrgetter("first"))
+        return part.name, index - part.first
 
     def __iter__(self) -> Generator[TimedFrame, None, None]:
         return self._released_after(self.between(self.start, self.stop))
@@ -239,13 +303,16 @@ class VideoReader:
     def opener(self) -> Callable[[], VideoReader]:
         """A function that opens this file again. It can be pickled for another process."""
         assert self.path is not None
-        return partial(VideoReader, self.path.absolute(), fps=self.fps if self.is_retimed else None)
+        source: Any = self._joined.recording if self._joined else self.path.absolute()
+        fps = self.fps if self.is_retimed else None
+        return partial(VideoReader, source, join=self.is_joined, fps=fps)
 
     def fingerprint(self) -> str:
         """A digest that changes with the file, or with how its frames are timed."""
         assert self.path is not None
-        files = [self.path / name for name in self.file_names or ()] or [self.path]
-        return fingerprint(list(map(size_and_time, files)), self.fps, self.is_retimed)
+        files = [self.path / name for name in self.file_names or ()] or self.paths
+        places = [(part.first, part.time) for part in self.parts]
+        return fingerprint(list(map(size_and_time, files)), self.fps, self.is_retimed, places)
 
     def index_of(self, file_name: str) -> int:
         """Find an image among the frames.
@@ -278,6 +345,32 @@ class VideoReader:
         """Release the source; iterating to the end does so too. Ends a pass over a live one."""
         (self._live or self._frames).close()
 
+    def _open_one(self, source: Source, fps: float | None) -> None:
+        self._where = where = locate(source)
+        self.name, self.stem = source_name(where), source_stem(where)
+        self.path = where if isinstance(where, Path) else None
+        if self.path and (self.path.is_dir() or _is_one_image(self.path)):
+            self._open_images(self.path, fps)
+        else:
+            self._open_video(fps)
+        if self.is_live and self._clock is not None:
+            self.close()
+            raise ValueError(f"{self.name} is live, so it has this machine's clock and no other")
+
+    def _open_recording(self, given: object, sources: Sequence[Source], fps: float | None) -> None:
+        from fasttrack.io.joining.joined import JoinedVideo
+        from fasttrack.io.joining.survey import Recording, survey
+
+        # Another process is handed what the first one found.
+        is_known = isinstance(given, Recording)
+        recording, decoders = (given, {}) if is_known else survey(sources, fps, self._clock)
+        assert isinstance(recording, Recording)
+        self._frames = self._joined = JoinedVideo(recording, decoders, self.is_retimed, self.damage)
+        self.name, self.path, self.stem = recording.name, recording.folder, recording.folder.name
+        self.fps, self.parts, self.faults = recording.fps, recording.parts, recording.faults
+        self.is_live, self.can_reread, self.is_count_exact = False, True, True
+        self.stream_index = recording.parts[0].file.stream_index
+
     def _open_images(self, path: Path, fps: float | None) -> None:
         self.fps = fps or DEFAULT_FPS
         self._frames = ImageSequence(path, self.name, self.fps)
@@ -290,7 +383,9 @@ class VideoReader:
 
         self._decoder = decoder = self._connect()
         self.fps = fps or decoder.fps or DEFAULT_FPS
-        self._frames = RecordedVideo(decoder, self.name, self.fps, self.is_retimed, self.damage)
+        self._frames = RecordedVideo(
+            decoder, self.name, self.fps, self.is_retimed, self.damage.note
+        )
         self.is_live, self.can_reread = decoder.is_live, decoder.is_seekable
         self.is_count_exact, self.stream_index = decoder.is_count_exact, decoder.stream_index
         if self.is_live:

@@ -46,6 +46,7 @@ def blur(steps: Iterable[Step], *, padding: float = PADDING, extend: int = EXTEN
 
     Each track's holes are filled, and it is carried on before its start and after its end.
     Where it turns sharply, the straight way on is hidden too, in case it took the wrong object.
+    A damaged frame is hidden whole.
     Give the tracker a low `confidence`, such as 0.1, so that it reports doubtful objects too.
 
     Args:
@@ -111,10 +112,11 @@ class Blur(Lookahead):
                 del self._tracks[number]
         boxes = [_padded(box, self._padding) for box in boxes]
 
-        def hidden() -> Image:
-            return hide(to_bgr8(step.frame).copy(), boxes)
+        def hidden(canvas: Image) -> Image:
+            # Damage leaves pieces of people anywhere. It may be found only as the frame is read.
+            return hide(canvas, [(0, 0, *canvas.shape[1::-1])] if step.is_damaged else boxes)
 
-        frame = hide(step.frame, boxes) if step.is_loaded else hidden
+        frame = hidden(step.frame) if step.is_loaded else lambda: hidden(to_bgr8(step.frame).copy())
         return step._replace(frame=frame, painter=paint_nothing)
 
 

@@ -25,6 +25,7 @@ Reason = Literal[
     "crossing",
     "weak",
     "resized",
+    "damaged",
 ]
 
 # A find is in question for this many frames, or until a mark.
@@ -53,6 +54,7 @@ class ReviewSpan(NamedTuple):
             "found after a loss" and "found after a cut": it may be another object. "crossing":
             it overlaps another. "weak": its tracking score is well below its usual one.
             "resized": its box has grown or shrunk quickly since it was last detected.
+            "damaged": the video is, so this is no one object's span, and its id is -1.
 
     Examples:
         >>> span = ReviewSpan(30, 44, 1.0, 1.47, 7, "dog", "lost")
@@ -150,6 +152,7 @@ class Reviewer:
         self._present: dict[int, _Object] = {}
         self._missing: dict[int, _Object] = {}  # The longest gone first.
         self._before = _Moment(0, 0.0)
+        self._video = _Object(-1, "", 0, self._before)  # For what concerns every object.
 
     def update(self, step: Step) -> list[ReviewSpan]:
         """Take in the next step.
@@ -175,6 +178,9 @@ class Reviewer:
         if found.tracker_id is not None:
             self._take_in(found[found.tracker_id >= 0], now, gone, step.is_keyframe)
         ended = [s for own in self._present.values() for s in own.close(now.frame - JOINED_FRAMES)]
+        if step.is_damaged:
+            self._video.note("damaged", now, now)
+        ended += self._video.close(now.frame)
         for own in gone.values():
             ended += own.close(np.inf)
             own.missing_since, own.was_visible = now, False
@@ -194,7 +200,7 @@ class Reviewer:
         Returns:
             The spans that were still open.
         """
-        return [span for own in self._present.values() for span in own.close(np.inf)]
+        return [s for own in [*self._present.values(), self._video] for s in own.close(np.inf)]
 
     def _take_in(
         self, found: Detections, now: _Moment, gone: dict[int, _Object], is_keyframe: bool

@@ -22,7 +22,8 @@ _DIGITS, _TIME_DIGITS = {"distance": 2, "confidence": 4}, 6
 class SummaryWriter:
     """Writes out the rows that its owner adds to `waiting`, and empties that list.
 
-    For a live source, a last column gives the wall clock at the row's first time.
+    The source's last columns are those of the row's first frame. With `is_sorted`, the rows are
+    put in order at the end.
     """
 
     def __init__(
@@ -31,29 +32,35 @@ class SummaryWriter:
         kind: type[Row],
         waiting: list[Row],
         source: SourceInfo,
+        is_sorted: bool = False,
     ) -> None:
         self._file, self._waiting, self._source = RecordFile(path), waiting, source
-        self._file.append([_line([*kind._fields, *["wall_clock"] * source.is_live])])
+        self._header = _line([*kind._fields, *source.origin_columns])
+        self._written: list[Row] | None = [] if is_sorted else None
+        self._file.append([self._header])
 
     def write(self, step: Step | None = None) -> None:
         """Add the rows that are waiting."""
         if self._waiting:
             self._file.append(["".join(map(self._row, self._waiting))])
+            if self._written is not None:
+                self._written += self._waiting
             self._waiting.clear()
 
     def close(self) -> None:
         """Add the last rows and close the file."""
         try:
             self.write()
+            if self._written:
+                self._file.reorder("".join([self._header, *map(self._row, sorted(self._written))]))
         finally:
             self._file.close()
 
     def _row(self, row: Row) -> str:
-        cells = list(map(_cell, row._fields, row))
-        if self._source.is_live:
-            time = row.time if isinstance(row, Event) else row.first_time
-            cells.append(self._source.wall_clock(time) or "")
-        return _line(cells)
+        first = (
+            (row.frame, row.time) if isinstance(row, Event) else (row.first_frame, row.first_time)
+        )
+        return _line([*map(_cell, row._fields, row), *self._source.origin_cells(*first)])
 
 
 def _line(cells: Iterable[str]) -> str:

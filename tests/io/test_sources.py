@@ -48,7 +48,6 @@ def test_a_key_in_the_path_is_in_no_name(form, key):
     url, other = form.format(key), form.format(key[:-1] + "1")
     assert key[:6] not in source_name(url) + source_stem(url)
     assert source_name(url) != source_name(other)
-    assert source_name(source_name(url)) == source_name(url)
 
 
 def test_an_address_without_its_scheme_keeps_its_secret():

@@ -51,8 +51,6 @@ class JobRunner:
         self._objects: list[ObjectSummary] = []
         self._reviewer = Reviewer(memory)
         self._spans: list[ReviewSpan] = []
-        # A file's spans are written in order, at its end.
-        self._unsorted_spans = self._spans if reader.is_live else []
 
     @property
     def writers(self) -> dict[Path, Callable[[Path], Writer]]:
@@ -62,8 +60,15 @@ class JobRunner:
             (self._options.events, Event, self._events),
             (self._options.review, ReviewSpan, self._spans),
         ]
+        source = SourceInfo(self._reader)
         return {
-            path: partial(SummaryWriter, kind=kind, waiting=rows, source=SourceInfo(self._reader))
+            path: partial(
+                SummaryWriter,
+                kind=kind,
+                waiting=rows,
+                source=source,
+                is_sorted=kind is ReviewSpan and not source.is_live,
+            )
             for path, kind, rows in tables
             if path is not None
         }
@@ -92,7 +97,7 @@ class JobRunner:
                 yield from self._onwards(step, stage + 1)
         self._note(sorted(event for counter in self._counters for event in counter.finish()))
         self._objects += self._log.finish()
-        self._spans[:] = sorted(self._unsorted_spans + self._reviewer.finish())
+        self._spans += sorted(self._reviewer.finish())
 
     def describe(self) -> list[str]:
         """A line of totals for each line and zone."""
@@ -113,7 +118,7 @@ class JobRunner:
         if self._options.objects:
             self._objects += self._log.update(sure)
         if self._options.review:
-            self._unsorted_spans += self._reviewer.update(sure)
+            self._spans += self._reviewer.update(sure)
         is_drawn_on = self._counters and not self._lookaheads
         return draw_counts(step, self._counters) if is_drawn_on else step
 

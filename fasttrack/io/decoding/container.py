@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import sys
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -47,6 +48,8 @@ _BRIEF_PROBE = {"analyzeduration": "100000"}
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
+# An address cannot show which protocols it leads to, so it gets the options of all of them.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 _STILL_CODECS = ("mjpeg", "png", "bmp", "webp")
 
 
@@ -166,7 +169,9 @@ def _open_url(url: str, options: dict[str, str]) -> InputContainer:
             url, options = fetcher.url, options | {"http_persistent": "0"}
         return av.open(url, "r", container_options=options, **named)
     except av.FFmpegError as error:
-        if error.errno == errno.EIO and (fault := certificate_fault(url, options, NETWORK_TIMEOUT_S)):
+        if error.errno == errno.EIO and (
+            fault := certificate_fault(url, options, NETWORK_TIMEOUT_S)
+        ):
             raise av.FFmpegError(errno.EIO, fault) from None
         raise
 

@@ -29,9 +29,17 @@ from fasttrack.io.decoding.container import (
 )
 from fasttrack.io.decoding.mending import Decoded, Mender
 from fasttrack.io.decoding.packets import Before, Holes, recorded_packets
-from fasttrack.io.decoding.pictures import Converter, Size, deep_pixels, is_deep, shown_size
+from fasttrack.io.decoding.pictures import (
+    Converter,
+    Size,
+    deep_pixels,
+    is_deep,
+    shown_size,
+    storage_of,
+)
 from fasttrack.io.decoding.references import disposable_test
 from fasttrack.io.scan import Timestamps
+from fasttrack.io.timed_frame import Storage
 
 # Twice H.264's deepest reordering. Packets must match decoded frames this far before we seek.
 CHECKED_FRAMES = 32
@@ -66,6 +74,7 @@ class Decoder:
 
     Attributes:
         size: The width and height of every picture. Unless given, the first frame sets it.
+        cut_short: Why the file ends early, once `measure` has found that it does.
     """
 
     def __init__(self, source: Path | int | str, name: str, size: Size | None = None) -> None:
@@ -73,6 +82,8 @@ class Decoder:
         self._timestamps: NDArray[np.int64] | None = None
         self._keyframes = [_Keyframe()]
         self._seek_points = [0]
+        self.cut_short: str | None = None
+        self._storage: Storage | None = None
         self._lock = threading.Lock()
         container, stream = open_video(source, name)
         self._unread = [(container, stream)]
@@ -166,6 +177,26 @@ class Decoder:
         stamps = self._all_timestamps() if self._is_timed else _UNTRUSTED
         return self._seek_points[1:], (stamps - stamps[:1]) * self.time_base
 
+    def storage(self) -> Storage | None:
+        """How frame 0 is stored. A source that cannot be read again tells once that is read."""
+        if self._storage is None and self.is_seekable:
+            with suppress(EOFError), closing(self.frames(0)) as frames:
+                next(frames, None)
+        return self._storage
+
+    def measure(self) -> tuple[int, float | None]:
+        """The true number of frames of a file, and the seconds of the last if it has timestamps."""
+        _, times = self.seek_points()
+        if len(times) and not self.cut_short:
+            return len(times), float(times[-1])
+        count, seconds = 0, None
+        try:
+            for frame in self.frames(0):
+                count, seconds = count + 1, self.seconds(frame)
+        except EOFError as error:
+            self.cut_short = str(error)
+        return count, seconds
+
     def keyframe_before(self, index: int) -> int:
         """The frame from which `frames(index)` has to decode, as far as is known."""
         if self._is_timed and index > CHECKED_FRAMES and len(self._all_timestamps()):
@@ -193,6 +224,7 @@ class Decoder:
             self._unread.pop()[0].close()
 
     def _size_for(self, first: VideoFrame) -> Size:
+        self._storage = self._storage or storage_of(first, self._pixel_aspect)
         self.size = self.size or shown_size(first, self._pixel_aspect)
         return self.size
 
@@ -369,8 +401,10 @@ class Decoder:
     def _packet_rows(
         self, container: InputContainer, stream: VideoStream, holes: Holes
     ) -> Iterator[tuple[float, bool]]:
-        with suppress(EOFError):  # That is reported when the frames get there.
+        try:
             for packet, before in self._packets(container, stream):
                 holes.note(packet, before)
                 if packet.size and not packet.is_discard:
                     yield math.nan if packet.pts is None else packet.pts, packet.is_keyframe
+        except EOFError as error:  # A pass reports it when its frames get there.
+            self.cut_short = str(error)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from fasttrack.core._native import YuvPlanes
 from fasttrack.core.yuv import Pixels, YuvPicture, yuv_matrix
 from fasttrack.io.bit_depth import apply_table, display_table
+from fasttrack.io.timed_frame import Storage
 
 # Rescaling to an even width leaves ratios such as 1280:1281, which are meant to be square.
 SQUARE_PIXEL_TOLERANCE = 0.01
@@ -97,7 +98,9 @@ class Converter:
         layout = (frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range)
         if layout != self._layout:
             filters = _display_filters(frame, self._aspect)
-            if self._size_for and (size := self._size_for(frame)) != shown_size(frame, self._aspect):
+            if self._size_for and (size := self._size_for(frame)) != shown_size(
+                frame, self._aspect
+            ):
                 filters.append(("scale", f"{size[0]}:{size[1]}"))
             self._upright = _graph(frame, filters) if filters else None
             self._matrix = None if filters else _plain_matrix(frame)
@@ -158,7 +161,22 @@ def _plain_matrix(frame: VideoFrame) -> tuple[int, ...] | None:
 def shown_size(frame: VideoFrame, aspect: float) -> Size:
     """The width and height of a frame once its pixels are square and it is upright."""
     size = _square_width(frame, aspect), frame.height
-    return size[::-1] if any(name == "transpose" for name, _ in _upright_filters(frame)) else size
+    return size[::-1] if _is_turned(frame) else size
+
+
+def storage_of(frame: VideoFrame, aspect: float) -> Storage:
+    """How a decoded frame differs from its picture. RGB and JPEG leave no doubt of a matrix."""
+    is_yuv = frame.format.name.startswith(("yuv", "nv"))
+    matrix = frame.colorspace if is_yuv and not frame.format.name.startswith("yuvj") else 0
+    stretch = _square_width(frame, aspect) / frame.width, 1.0
+    tags = matrix, frame.color_primaries, frame.color_trc
+    return Storage(
+        *tags, frame.width, frame.height, stretch[::-1] if _is_turned(frame) else stretch
+    )
+
+
+def _is_turned(frame: VideoFrame) -> bool:
+    return any(name == "transpose" for name, _ in _upright_filters(frame))
 
 
 def _square_width(frame: VideoFrame, aspect: float) -> int:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 
 import numpy as np
 from av.video.frame import VideoFrame
 
-from fasttrack.io.damage import Damage
 from fasttrack.io.decoding.decoder import Decoder
 from fasttrack.io.decoding.mending import Decoded
 from fasttrack.io.decoding.pictures import Converter
@@ -36,13 +35,18 @@ _Frames = Generator[Decoded, None, None]
 class RecordedVideo:
     """The numbered and timed frames of `decoder`. With `is_retimed`, `fps` sets the times.
 
-    Each pass adds the damaged frames that it meets to `damage`.
+    Each pass tells `note_damage` of the damaged frames that it meets, as `Damage.note` takes them.
     """
 
     def __init__(
-        self, decoder: Decoder, name: str, fps: float, is_retimed: bool, damage: Damage
+        self,
+        decoder: Decoder,
+        name: str,
+        fps: float,
+        is_retimed: bool,
+        note_damage: Callable[[int, int], None],
     ) -> None:
-        self._decoder, self._name, self._damage = decoder, name, damage
+        self._decoder, self._name, self._note_damage = decoder, name, note_damage
         self._fps, self._is_retimed = fps, is_retimed
         # Where the last range ended. A list, because `pop` hands it to one thread only.
         self._paused: list[tuple[int, _Frames]] = []
@@ -87,7 +91,7 @@ class RecordedVideo:
                 for seconds, frame in listed:
                     picture = None
                     if frame is not None:
-                        self._damage.note(index, frame.damaged)
+                        self._note_damage(index, frame.damaged)
                         if not frame.is_lost or index in (segment.start, last):
                             picture = convert.lazily(frame.picture)
                     yield ScannedFrame(index, self._time(index, seconds), picture)
@@ -127,13 +131,11 @@ class RecordedVideo:
         self._idle_converters.clear()
         self._decoder.close()
 
-    def _decoded(
-        self, start: int, stop: int | None
-    ) -> Generator[tuple[int, Decoded], None, None]:
+    def _decoded(self, start: int, stop: int | None) -> Generator[tuple[int, Decoded], None, None]:
         index, frames = self._resume(start)
         try:
             for frame in islice(frames, None if stop is None else stop - index):
-                self._damage.note(index, frame.damaged)
+                self._note_damage(index, frame.damaged)
                 if index >= start:
                     yield index, frame
                 index += 1

@@ -57,6 +57,8 @@ class CocoWriter:
         }
         if moment := self._source.wall_clock(step.time):
             image["date_captured"] = moment
+        if origin := self._source.joined_file(step.index):
+            image["file"], image["file_frame"] = origin
         self._images.write(_json_item(self._image_count, image))
         self._image_count += 1
 

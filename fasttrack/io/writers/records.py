@@ -68,6 +68,10 @@ class RecordFile:
             raise
         self._end, self._tail = end, closing
 
+    def reorder(self, text: str) -> None:
+        """Write the same records over themselves in another order, which needs no more space."""
+        self._write_at(0, text.encode(errors="backslashreplace"))
+
     def close(self) -> None:
         """Close the file."""
         self._file.close()

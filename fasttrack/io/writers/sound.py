@@ -7,8 +7,9 @@ MP4 or a browser would refuse many codecs.
 from __future__ import annotations
 
 import logging
+from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
@@ -40,52 +41,69 @@ _AAC_LAYOUTS = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}
 
 
 class Sound:
-    """Adds every sound track of a file to `output`, from `start` seconds after its frame 0."""
+    """Adds the sound of a source's files to `output`, from `start` seconds after its frame 0.
 
-    def __init__(self, timeline: Timeline, output: OutputContainer, start: float) -> None:
-        self._input = open_file(timeline.path)
-        self._origin = timeline.first_frame_seconds + start * timeline.speed
-        self._speed = timeline.speed
+    The tracks are those of the first of these files.
+    """
+
+    def __init__(
+        self, timelines: Sequence[Timeline], output: OutputContainer, start: float
+    ) -> None:
+        timelines = timelines[max(bisect_right(timelines, start, key=lambda t: t.time) - 1, 0) :]
         self._tracks: dict[int, _Track] = {}
-        for stream in self._input.streams.audio:
-            if (codec := stream.codec_context) and codec.sample_rate and codec.channels:
-                self._tracks[stream.index] = _Track(stream, output, timeline.speed)
-            else:
-                logging.getLogger("fasttrack").warning(
-                    "%s: stream %d is sound that FFmpeg cannot decode, so it is left out",
-                    timeline.path,
-                    stream.index,
-                )
-        self._packets = _timed_packets(self._input, timeline.video_stream)
+        with open_file(timelines[0].path) as first:
+            for number, stream in enumerate(first.streams.audio):
+                if (codec := stream.codec_context) and codec.sample_rate and codec.channels:
+                    self._tracks[number] = _Track(stream, output)
+                else:
+                    logging.getLogger("fasttrack").warning(
+                        "%s: stream %d is sound that FFmpeg cannot decode, so it is left out",
+                        timelines[0].path,
+                        stream.index,
+                    )
         self._reached = -np.inf
+        self._reading = self._read(timelines, start)
 
     def write_until(self, seconds: float) -> None:
         """Encode the sound up to this time of the output, with silence where there is none."""
         tracks = self._tracks.values()
         while self._reached < seconds + MAX_INTERLEAVE_S and any(t.lacks(seconds) for t in tracks):
-            packet, time = next(self._packets, (None, np.inf))
-            if time is not None:
-                self._reached = time = (time - self._origin) / self._speed
-            if packet is None:
-                for track in tracks:
-                    track.decode(None, None)
-            elif packet.stream_index in self._tracks and self._reached >= -LEAD_IN_S:
-                self._tracks[packet.stream_index].decode(packet, time)
+            self._reached = next(self._reading, np.inf)
         for track in tracks:
             track.encode_until(seconds)
 
     def close(self) -> None:
         """Write what the encoders hold."""
-        with self._input:
-            for track in self._tracks.values():
-                track.flush()
+        self._reading.close()
+        for track in self._tracks.values():
+            track.flush()
+
+    def _read(self, timelines: Sequence[Timeline], start: float) -> Generator[float, None, None]:
+        """Hand each packet to its track, and yield the output's time that has been reached."""
+        for path, video_stream, first_frame_seconds, speed, time in timelines:
+            with open_file(path) as container:
+                sources = {
+                    stream.index: (stream, self._tracks[number])
+                    for number, stream in enumerate(container.streams.audio)
+                    if number in self._tracks and stream.codec_context
+                }
+                for packet, seconds in _timed_packets(container, video_stream):
+                    if seconds is not None:
+                        seconds = (seconds - first_frame_seconds) / speed + time - start
+                    reached = self._reached if seconds is None else seconds
+                    if packet.stream_index in sources and reached >= -LEAD_IN_S:
+                        stream, track = sources[packet.stream_index]
+                        track.decode(stream, packet, seconds, speed)
+                    yield reached
+                for stream, track in sources.values():
+                    track.decode(stream, None, None, speed)
 
 
 class _Track:
     """One sound track. Positions count samples of the output, from its first frame."""
 
-    def __init__(self, source: AudioStream, output: OutputContainer, speed: float) -> None:
-        self._source, self._output, self._speed = source, output, speed
+    def __init__(self, source: AudioStream, output: OutputContainer) -> None:
+        self._output = output
         rate, channels = source.codec_context.sample_rate, source.codec_context.channels
         self._rate = rate if rate in _AAC_RATES else 48000
         self._layout = _AAC_LAYOUTS.get(channels, "stereo")
@@ -95,6 +113,7 @@ class _Track:
         codec = stream.codec_context
         codec.bit_rate = min(BITS_PER_SECOND_AND_CHANNEL, 4 * self._rate) * codec.channels
         stream.metadata.update({k: v for k, v in source.metadata.items() if k == "language"})
+        stream.disposition = source.disposition.value  # Among other things, which is the default.
         self._stream = stream
         self._resamplers: dict[tuple[str, str, int], AudioResampler] = {}
         self._blocks: deque[tuple[int, NDArray[Any]]] = deque()
@@ -105,20 +124,26 @@ class _Track:
         """Whether what has been decoded ends before this time."""
         return self._decoded is None or self._decoded < seconds * self._rate
 
-    def decode(self, packet: av.Packet[Any] | None, seconds: float | None) -> None:
+    def decode(
+        self,
+        source: AudioStream,
+        packet: av.Packet[Any] | None,
+        seconds: float | None,
+        speed: float,
+    ) -> None:
         """Queue a packet's samples at this time, or after the last ones if it has none."""
         try:
-            frames = self._source.decode(packet)
+            frames = source.decode(packet)
         except av.FFmpegError:  # A damaged packet becomes silence; the picture may be whole.
             return
         if frames and packet is not None and packet.pts is not None and seconds is not None:
             if frames[0].pts is not None:  # A decoder may drop a lead-in, or answer late.
-                seconds += float((frames[0].pts - packet.pts) * packet.time_base) / self._speed
+                seconds += float((frames[0].pts - packet.pts) * packet.time_base) / speed
             position = round(seconds * self._rate)
             if self._decoded is None or abs(position - self._decoded) > MAX_DRIFT_S * self._rate:
                 self._decoded = position
         if self._decoded is not None:
-            for block in chain.from_iterable(map(self._resample, frames)):
+            for block in chain.from_iterable(self._resample(frame, speed) for frame in frames):
                 self._blocks.append((self._decoded, block))
                 self._decoded += block.shape[1]
 
@@ -151,9 +176,9 @@ class _Track:
             self._blocks.popleft()
         return np.nan_to_num(samples, copy=False, posinf=1, neginf=-1)  # The encoder refuses them.
 
-    def _resample(self, frame: AudioFrame) -> list[NDArray[Any]]:
+    def _resample(self, frame: AudioFrame, speed: float) -> list[NDArray[Any]]:
         """A broadcast may change its channels or rate in mid-stream."""
-        frame.sample_rate, frame.pts = round(frame.sample_rate * self._speed), None
+        frame.sample_rate, frame.pts = round(frame.sample_rate * speed), None
         kind = (frame.format.name, frame.layout.name, frame.sample_rate)
         if kind not in self._resamplers:
             self._resamplers[kind] = AudioResampler("fltp", self._layout, self._rate)

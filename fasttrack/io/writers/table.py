@@ -16,15 +16,15 @@ CSV_COLUMNS = (
 
 
 class CsvWriter:
-    """`CSV_COLUMNS`, then `image` for pictures or `wall_clock` for a live source.
+    """`CSV_COLUMNS`, then `image` for pictures, and the source's `origin_columns`.
 
     What the detections lack is left empty.
     """
 
     def __init__(self, path: Path, source: SourceInfo) -> None:
         self._file, self._source = RecordFile(path), source
-        last = ",image" if source.file_names else ",wall_clock" if source.is_live else ""
-        self._file.append([f"{CSV_COLUMNS}{last}\n"])
+        columns = [CSV_COLUMNS, *["image"] * bool(source.file_names), *source.origin_columns]
+        self._file.append([",".join(columns) + "\n"])
 
     def write(self, step: Step) -> None:
         """Add one frame's rows."""
@@ -32,8 +32,7 @@ class CsvWriter:
         start, end = f"{step.index},{step.time:.6f}", ""
         if self._source.file_names:
             end = f",{csv_text(self._source.file_names[step.index])}"
-        elif self._source.is_live:
-            end = f",{self._source.wall_clock(step.time) or ''}"
+        end += "".join(f",{cell}" for cell in self._source.origin_cells(step.index, step.time))
         rows = zip(
             _cells(found.tracker_id, "%d", len(found)),
             found.class_id.tolist(),

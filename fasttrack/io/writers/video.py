@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
 from fasttrack.core.arrays import Image
@@ -15,11 +15,13 @@ from fasttrack.core.frames import to_bgr8
 from fasttrack.core.settings import thread_count
 from fasttrack.io.prefetch import WriteBehind
 from fasttrack.io.step import Step
+from fasttrack.io.writers.colours import Colours, colours_for
 from fasttrack.io.writers.sound import Sound
 from fasttrack.io.writers.source import SourceInfo
 
-# MPEG's clock: the usual frame rates are whole numbers of ticks.
-TICKS_PER_SECOND = 90_000
+# The usual frame rates are whole numbers of ticks. A frame of an MP4 lasts under 2**31 of them,
+# which is 19 hours, so in a longer gap it is repeated.
+TICKS_PER_SECOND, MAX_FRAME_TICKS = 30_000, 2_100_000_000
 # Encoding is the slowest stage of a keyframe run, so speed comes before file size. Without
 # look-ahead or B-frames the encoder holds no frames, which also keeps its memory small.
 X264_OPTIONS = {"preset": "superfast", "tune": "zerolatency", "crf": "23"}
@@ -32,16 +34,18 @@ _MP4_OPTIONS = {
     "frag_duration": "1000000",
     "flush_packets": "1",
 }
+# An ordinary file's index is held in memory until the end, so a run without one keeps to fragments.
+_ENDLESS_MP4_OPTIONS = _MP4_OPTIONS | {"movflags": "delay_moov+default_base_moof"}
 _MKV_OPTIONS = {"cluster_time_limit": "1000", "flush_packets": "1"}
-_SMPTE_170M, _BT_709 = 6, 1
 
 
 class VideoWriter:
     """Paints each step and encodes the picture. Pictures take the size of the first."""
 
-    def __init__(self, path: Path, source: SourceInfo) -> None:
+    def __init__(self, path: Path, source: SourceInfo, is_endless: bool = False) -> None:
         self._path, self._source = path, source
-        options = _MKV_OPTIONS if path.suffix.lower() == ".mkv" else _MP4_OPTIONS
+        options = _ENDLESS_MP4_OPTIONS if is_endless else _MP4_OPTIONS
+        options = _MKV_OPTIONS if path.suffix.lower() == ".mkv" else options
         self._container = av.open(f"file:{path}", "w", container_options=dict(options))
         self._rate = Fraction(source.fps).limit_denominator(1001)
         self._frame_ticks = round(TICKS_PER_SECOND / self._rate)
@@ -50,6 +54,8 @@ class VideoWriter:
         self._reformatter = VideoReformatter()
         self._first_time = 0.0
         self._last_pts = -1
+        self._last_picture: av.VideoFrame | None = None
+        self._colours = Colours()
         self._queue = WriteBehind(self._encode)
 
     def write(self, step: Step) -> None:
@@ -74,24 +80,31 @@ class VideoWriter:
         painted = _even_sized(to_bgr8(step.paint(step.frame)))
         picture = av.VideoFrame.from_numpy_buffer(painted, "bgr24")
         if self._stream is None:
+            self._colours = colours_for(self._source.storage)
             self._stream = self._add_stream(picture.width, picture.height)
             self._first_time = step.time
-            if (timeline := self._source.timeline) is not None:
-                self._sound = Sound(timeline, self._container, step.time)
+            if timelines := self._source.timelines:
+                self._sound = Sound(timelines, self._container, step.time)
         picture = self._reformatter.reformat(
             picture,
             self._stream.codec_context.width,
             self._stream.codec_context.height,
             "yuv420p",
-            dst_colorspace=Colorspace.ITU601,
+            dst_colorspace=self._colours.converted_by,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
         pts = round((step.time - self._first_time) * TICKS_PER_SECOND)
         if pts <= self._last_pts:  # The source's clock stood still or restarted.
             pts = self._last_pts + self._frame_ticks
-        picture.pts = self._last_pts = pts
-        picture.time_base = Fraction(1, TICKS_PER_SECOND)
+        while self._last_picture is not None and pts - self._last_pts > MAX_FRAME_TICKS:
+            self._show(self._last_picture, self._last_pts + MAX_FRAME_TICKS)
+        self._show(picture, pts)
+
+    def _show(self, picture: av.VideoFrame, pts: int) -> None:
+        assert self._stream is not None
+        picture.pts, picture.time_base = pts, Fraction(1, TICKS_PER_SECOND)
+        self._last_pts, self._last_picture = pts, picture
         self._mux(self._stream.encode(picture))
         if self._sound is not None:
             self._sound.write_until((pts + self._frame_ticks) / TICKS_PER_SECOND)
@@ -108,8 +121,8 @@ class VideoWriter:
         codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         stream.time_base = codec.time_base = Fraction(1, TICKS_PER_SECOND)
         # Untagged, players guess the colour matrix from the frame size.
-        codec.colorspace, codec.color_range = _SMPTE_170M, ColorRange.MPEG
-        codec.color_primaries = codec.color_trc = _BT_709
+        _, codec.colorspace, codec.color_primaries, codec.color_trc = self._colours
+        codec.color_range = ColorRange.MPEG
         codec.thread_count = min(thread_count(), MAX_ENCODE_THREADS)
         return stream
 

@@ -157,7 +157,10 @@ class CameraGroup:
             if feed.video.is_keyframe:
                 budget.charge(started, monotonic())
             feed.wall_clock = wall_clock
-            yield feed, Step(index, seconds, frame, found, feed.video.is_keyframe)
+            yield (
+                feed,
+                Step(index, seconds, frame, found, feed.video.is_keyframe, source=feed.reader),
+            )
 
 
 def _video_detectors(

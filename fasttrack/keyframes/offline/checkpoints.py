@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import zipfile
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttrack.core.files import atomic_path
+from fasttrack.io.damage import DamagedSpan
 from fasttrack.keyframes.loop import Totals
 from fasttrack.linking.table import ObservationTable
 
@@ -23,11 +24,15 @@ _OURS = re.compile(r"\.?segment-(\d+)\..*")
 
 
 class Observed(NamedTuple):
-    """Some frames of a segment: their table, their detections' further columns, and their cost."""
+    """Some frames of a segment: their table, their detections' further columns, and their cost.
+
+    With them comes the damage that their reader has found so far.
+    """
 
     table: ObservationTable
     extras: dict[int, dict[str, Any]]
     totals: Totals
+    damage: Sequence[DamagedSpan] = ()
 
 
 class Checkpoints:
@@ -52,24 +57,29 @@ class Checkpoints:
             table = ObservationTable(*(stored[name] for name in ObservationTable._fields))
             facts = json.loads(stored["facts"].item())
         counts = len(table.frames), int(table.frames["is_keyframe"].sum())
-        yield Observed(table, {}, Totals(frame_count=counts[0], keyframe_count=counts[1], **facts))
+        damage = list(map(DamagedSpan._make, facts.pop("damage", ())))
+        totals = Totals(frame_count=counts[0], keyframe_count=counts[1], **facts)
+        yield Observed(table, {}, totals, damage)
 
     def saving(
         self, start: int, parts: Generator[Observed, None, None]
     ) -> Generator[Observed, None, None]:
         """Pass a segment on, and store it once it is whole. One with masks or data is not."""
         tables, calls, names, has_extras = [], 0, None, False
+        damage: Sequence[DamagedSpan] = ()
         with closing(parts):
             for part in parts:
                 tables.append([each.copy() for each in part.table])
                 calls, names = calls + part.totals.call_count, part.totals.class_names
-                has_extras |= bool(part.extras)
+                has_extras, damage = has_extras or bool(part.extras), part.damage
                 yield part
         if has_extras:
             return
         columns = map(np.concatenate, zip(*tables, strict=True))
         arrays: dict[str, Any] = dict(zip(ObservationTable._fields, columns, strict=True))
-        facts = json.dumps({"call_count": calls, "class_names": names and list(names)})
+        facts = json.dumps(
+            {"call_count": calls, "class_names": names and list(names), "damage": damage}
+        )
         self._folder.mkdir(parents=True, exist_ok=True)
         with atomic_path(self._path(start)) as partial, partial.open("wb") as file:
             np.savez(file, recipe=self._recipe, facts=facts, **arrays)

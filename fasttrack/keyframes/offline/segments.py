@@ -54,7 +54,7 @@ class Seams:
         shot_of_seam = first_shot if arrival is None else int(arrival["shot"])
         own_first_shot = None
         with closing(parts):
-            for table, extras, totals in parts:
+            for table, extras, totals, _ in parts:
                 frames, found, _, paths = table
                 if not len(frames):
                     continue
@@ -133,7 +133,16 @@ class SegmentedRun:
                     parts = _replayed(*next(results)) if is_shared else self._here(segment, seam)
                     if self._checkpoints:
                         parts = self._checkpoints.saving(segment.start, parts)
-                yield from seams.join(parts, seam)
+                yield from seams.join(self._noting_damage(parts), seam)
+
+    def _noting_damage(
+        self, parts: Generator[Observed, None, None]
+    ) -> Generator[Observed, None, None]:
+        """Tell this run's reader what another process, or an earlier run, has found."""
+        with closing(parts):
+            for part in parts:
+                self._reader.damage.add(part.damage)
+                yield part
 
     def _here(self, segment: Segment, seam: int | None) -> Generator[Observed, None, None]:
         loop = self._make_loop(Totals(), segment.start)
@@ -160,7 +169,8 @@ def _observe(
     observer = Observer(loop)
     for table in observer.scan(reader.scan(segment), seam):
         extras, observer.extras.rows = observer.extras.rows, {}
-        yield Observed(table, extras, loop.totals.take())
+        damage = [span for span in reader.damage.spans() if span.last_frame >= segment.start]
+        yield Observed(table, extras, loop.totals.take(), damage)
 
 
 def _observe_in_worker(
