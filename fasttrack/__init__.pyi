@@ -12,6 +12,8 @@ from .detectors.loading import load_detector as load_detector
 from .io.cvat import CvatKeyframe as CvatKeyframe
 from .io.cvat import CvatTrack as CvatTrack
 from .io.cvat import read_cvat as read_cvat
+from .io.damage import Damage as Damage
+from .io.damage import DamagedSpan as DamagedSpan
 from .io.drawing import Picture as Picture
 from .io.drawing import draw as draw
 from .io.images import read_image as read_image

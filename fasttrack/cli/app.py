@@ -6,6 +6,7 @@ import importlib
 import io
 import os
 import signal
+import stat
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -84,12 +85,25 @@ def _build(
 
 @contextmanager
 def _terminate_as_interrupt() -> Iterator[None]:
-    """Let `kill` close the outputs as Ctrl-C does."""
+    """Let `kill`, and a terminal that is closed, close the outputs as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_hang_up = signal.getsignal(signal.SIGHUP)
+    if on_hang_up != signal.SIG_IGN:  # As under nohup, whose user wants the run to go on.
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+        signal.signal(signal.SIGHUP, on_hang_up)
+
+
+def _hang_up(*_: object) -> None:
+    """The signal may come twice, and printing to the terminal that is gone would fail."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for descriptor in (1, 2):
+        if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    raise KeyboardInterrupt

@@ -16,7 +16,8 @@ Outputs = Annotated[
         "--output",
         "-o",
         help="Annotated video (.mp4, .mov, .mkv), table (.csv), MOT (.txt), COCO (.json), CVAT"
-        " (.xml), or a dataset folder with the frames (.yolo, .mot, .coco). May be repeated.",
+        " (.xml), or a dataset folder with the frames (.yolo, .mot, .coco). May be repeated."
+        " {hour} or {day} in a path gives a file for each.",
     ),
 ]
 Every = Annotated[int, Option(min=1, metavar="N", help="Datasets take one frame in this many.")]
@@ -25,6 +26,17 @@ Stop = Annotated[int | None, Option(min=1, help="Stop before this frame.")]
 SourceFps = Annotated[
     float | None,
     Option(help="The input's frame rate, in place of its own. Image folders have 30."),
+]
+Join = Annotated[
+    bool, Option("--join", help="Read the files, or a folder of them, as one recording.")
+]
+StartTime = Annotated[
+    str | None,
+    Option(
+        metavar="TIME",
+        help="When the first frame was taken, as in 2026-05-17T08:30:00; local time unless it has"
+        " a zone. Tables then have the time of day.",
+    ),
 ]
 Show = Annotated[bool, Option("--show", help="Show the frames in a window; q or Esc stops.")]
 Jobs = Annotated[int, Option("--jobs", "-j", min=1, help="Work on this many videos at once.")]

@@ -14,9 +14,14 @@ from fasttrack.cli.jobs.runner import JobRunner
 from fasttrack.cli.progress import progress_bar
 from fasttrack.cli.window import Window
 from fasttrack.core.errors import USER_ERRORS
+from fasttrack.core.pool import check_wanted
+from fasttrack.io.damage import DamagedSpan
 from fasttrack.io.outputs import ResultWriter
 from fasttrack.io.step import Step
 from fasttrack.io.video import DamagedVideoError, TimedFrame, VideoReader
+
+# More would scroll the totals away; --review has them all.
+MAX_DAMAGE_SHOWN = 10
 
 Frames = Generator[TimedFrame, None, None]
 _Self = TypeVar("_Self", bound="Recorder")
@@ -138,6 +143,7 @@ class Recorder:
             with self, closing(steps), progress as advance:
                 try:
                     for step in steps:
+                        check_wanted()
                         observe(step)
                         self.write(step)
                         advance()
@@ -165,8 +171,33 @@ class Recorder:
         rate += f" ({self.frames / self.seconds:.1f} fps)"
         losses = {"dropped frame": self._reader.dropped_frames}
         losses["reconnection"] = self._reader.reconnections
+        rate += f" from {count(len(self._reader.parts), 'file')}" * self._reader.is_joined
         parts = [rate, *findings, *(count(n, noun) for noun, n in losses.items() if n)]
-        return "\n".join([f"{', '.join(parts)}; ms a frame: {times}", *self._jobs.describe()])
+        line = f"{', '.join(parts)}{self._describe_damage()}; ms a frame: {times}"
+        return "\n".join([line, *self._jobs.describe()])
+
+    def checked(self, closing_line: str) -> str:
+        """The line, or if joined files were faulty, `RuntimeError` once it has been printed."""
+        if faults := self._reader.faults:
+            print(closing_line, flush=True)
+            raise RuntimeError(
+                f"{count(len(faults), 'file')} could not be read in full, first of all"
+                f" {next(iter(faults))}; the outputs hold the rest"
+            )
+        return closing_line
+
+    def _describe_damage(self) -> str:
+        first, last = self._reader.start, self._index or 0
+        spans = [
+            DamagedSpan(max(a, first), min(b, last))
+            for a, b in self._reader.damage.spans()
+            if first <= b and a <= last
+        ]
+        if not spans:
+            return ""
+        total = count(sum(b - a + 1 for a, b in spans), "damaged frame")
+        more = f" and {len(spans) - MAX_DAMAGE_SHOWN} more" * (len(spans) > MAX_DAMAGE_SHOWN)
+        return f", {total} ({', '.join(map(str, spans[:MAX_DAMAGE_SHOWN]))}{more})"
 
     def _put(self, step: Step) -> None:
         self._writer.write(step)

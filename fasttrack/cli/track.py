@@ -19,7 +19,7 @@ from fasttrack.cli.recording import Recorder, WatchedReader, count
 from fasttrack.cli.window import Window
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 from fasttrack.io.step import Step
-from fasttrack.io.video import VideoReader, read_frames
+from fasttrack.io.video import VideoReader
 from fasttrack.trackers.annotate import Annotator
 from fasttrack.trackers.annotate.mark_files import read_named_marks
 from fasttrack.trackers.annotate.naming import NamedMark, number_objects
@@ -65,6 +65,8 @@ def track(
     ] = False,
     back_to: Annotated[int | None, Option(min=0, help="Also track back to this frame.")] = None,
     job_options: TrackJobOptions = TrackJobOptions(),  # noqa: B008
+    join: options.Join = False,
+    start_time: options.StartTime = None,
     source_fps: options.SourceFps = None,
     every: options.Every = 1,
     show: options.Show = False,
@@ -81,9 +83,10 @@ def track(
     job_options.check(outputs, show)
     inputs = [video, *([str(marks)] if marks else [])]
     check_outputs(outputs + job_options.tables, inputs, overwrite, suffixes=RESULT_SUFFIXES)
-    selected = _select(video, start) if select else []
     spans = _Spans()
-    with closing(WatchedReader(video, 0, stop, fps=source_fps)) as reader:
+    selected = _select(video, start, join) if select else []
+    reader = WatchedReader(video, 0, stop, join=join, wall_clock_start=start_time, fps=source_fps)
+    with closing(reader):
         named += read_named_marks(marks, reader, start) if marks else []
         known = number_objects(named + selected)
         annotator = Annotator(known, tracker, back_to=0 if backwards and not back_to else back_to)
@@ -97,12 +100,13 @@ def track(
         run.record(_steps(annotator, reader), reader.frame_count, observe=spans.add)
     for number in sorted(spans.by_id):
         print(f"{spans.labels[number]} #{number}: {spans.describe(number)}")
-    print(run.closing_line([count(len(spans.by_id), "object")], {"track": run.compute_seconds}))
+    line = run.closing_line([count(len(spans.by_id), "object")], {"track": run.compute_seconds})
+    print(run.checked(line))
 
 
-def _select(video: str, start: int) -> list[NamedMark]:
+def _select(video: str, start: int, join: bool) -> list[NamedMark]:
     with closing(Window()) as window:
-        [frame] = read_frames(video, start, start + 1)
+        [(_, _, frame)] = VideoReader(video, start, start + 1, join=join)
         return [NamedMark("", start, xyxy) for xyxy in window.select(frame)]
 
 

@@ -6,23 +6,25 @@ import re
 import secrets
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fasttrack import __version__
 from fasttrack.core.claims import Recipe, is_recorded_output, leftover_partial, why_stale
 from fasttrack.core.fingerprint import fingerprint, size_and_time
+from fasttrack.detectors.loading import hub_model
 from fasttrack.io.folders import find_inputs
 from fasttrack.io.images import list_images
-from fasttrack.io.outputs import DATASET_OUTPUTS, RESULT_SUFFIXES, check_outputs
-from fasttrack.io.sources import local_path, source_name
+from fasttrack.io.outputs import DATASET_OUTPUTS, RESULT_SUFFIXES, check_outputs, make_folders
+from fasttrack.io.sources import as_file_name, local_path, source_name, source_stem
 from fasttrack.models.store import SHIPPED_FOLDER, find_model
 
 NAME = "{name}"
 MAX_SKIPPED_SHOWN = 10
 # What a model file may need beside it: class names, Darknet's other half, external weights.
-_MODEL_COMPANIONS = (".names", ".cfg", ".weights", ".data", "config.json")
+_MODEL_COMPANIONS = (".names", ".cfg", ".weights", "data", "config.json", ".fasttrack.json")
+_NAMED_URL = re.compile(r"(\w[\w. -]*)=([A-Za-z][A-Za-z0-9+.-]+://.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Task:
         name: What stands for the video in output paths.
         patterns: The pattern that each of `outputs` was made from.
         recipe: In a batch, what the outputs are made from, for `ResultWriter`.
+        joined: The files and folders that are read as one recording, of which `source` is the first.
     """
 
     source: str
@@ -40,6 +43,7 @@ class Task:
     outputs: tuple[Path, ...] = ()
     patterns: tuple[str, ...] = ()
     recipe: Recipe | None = None
+    joined: tuple[str, ...] = ()
 
 
 def as_patterns(outputs: Sequence[Path]) -> list[str]:
@@ -53,11 +57,8 @@ def as_patterns(outputs: Sequence[Path]) -> list[str]:
 def plan(sources: Sequence[str], patterns: Sequence[str]) -> list[Task]:
     """A task for each video that `sources` name or hold. What is left out is named on stderr."""
     per_video = any(NAME in pattern for pattern in patterns)
-    named = _with_distinct_urls([pair for source in sources for pair in _expand(source, per_video)])
-    tasks = [
-        Task(source, name, tuple(Path(p.replace(NAME, name)) for p in patterns), tuple(patterns))
-        for source, name in named
-    ]
+    named = [pair for source in sources for pair in _expand(source, per_video)]
+    tasks = [_task(source, name, patterns) for source, name in _with_distinct_urls(named)]
     tasks = _without_earlier_outputs(tasks, sources)
     if len(tasks) > 1 and (fixed := [pattern for pattern in patterns if NAME not in pattern]):
         raise ValueError(
@@ -67,8 +68,26 @@ def plan(sources: Sequence[str], patterns: Sequence[str]) -> list[Task]:
     [(name, uses)] = Counter(task.name for task in tasks).most_common(1)
     if uses > 1 and patterns:
         first, second, *_ = (source_name(task.source) for task in tasks if task.name == name)
-        raise ValueError(f"{first} and {second} would both be written under the name {name!r}")
+        hint = "; name each yourself, as in gate=rtsp://..." * ("://" in first)
+        raise ValueError(
+            f"{first} and {second} would both be written under the name {name!r}{hint}"
+        )
     return tasks
+
+
+def plan_joined(sources: Sequence[str], patterns: Sequence[str]) -> Task:
+    """The one task of a recording, which has the name of its folder."""
+    from fasttrack.io.joining.survey import common_folder, files_to_join
+
+    files, _ = files_to_join(sources)
+    task = replace(_task(sources[0], common_folder(files).name, patterns), joined=tuple(sources))
+    make_folders(path for path, p in zip(task.outputs, patterns, strict=True) if NAME in p)
+    check_outputs(task.outputs, files, True, suffixes=RESULT_SUFFIXES)
+    return task
+
+
+def _task(source: str, name: str, patterns: Sequence[str]) -> Task:
+    return Task(source, name, tuple(Path(p.replace(NAME, name)) for p in patterns), tuple(patterns))
 
 
 def unfinished(
@@ -83,8 +102,7 @@ def unfinished(
     outputs = [path for task in tasks for path in task.outputs]
     if not outputs:
         return list(tasks)
-    for folder in {path.parent for path in outputs}:
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folders(outputs)
     check_outputs(outputs, [task.source for task in tasks], True, suffixes=RESULT_SUFFIXES)
     shipped = [find_model(path.name) for path in sorted(SHIPPED_FOLDER.glob("*.onnx"))]
     common = {
@@ -116,10 +134,11 @@ def _source_fingerprint(source: str) -> str:
 
 
 def _model_files(model: str) -> object:
-    path = Path(model)
+    path = hub_model(model) or Path(model)
     if not path.is_file():
         return path if model and path.is_dir() else model
-    beside = (file for file in sorted(path.parent.iterdir()) if file != path)
+    above = path.parent.parent.glob("*config.json") if path.parent.name == "onnx" else ()
+    beside = (file for file in sorted([*path.parent.iterdir(), *above]) if file != path)
     return [path] + [
         file
         for file in beside
@@ -152,9 +171,11 @@ def _is_folder(path: Path) -> bool:
 
 def _expand(source: str, per_video: bool) -> list[tuple[str, str]]:
     """The source itself, or the videos and image sequences below a folder, each with its name."""
+    if own := _NAMED_URL.fullmatch(source):
+        return [(own[2], own[1])]
     folder = local_path(source)
     if not source or folder is None or not folder.is_dir():
-        return [(source, (folder or Path(source_name(source))).stem)]
+        return [(source, source_stem(source))]
     found, skipped = find_inputs(folder)
     if not per_video and folder in found:
         reason = f"the folder's own images are read; put {NAME} in -o to read this too"
@@ -167,15 +188,14 @@ def _expand(source: str, per_video: bool) -> list[tuple[str, str]]:
     return [(source if path == folder else str(path), _name(path, folder)) for path in found]
 
 
-def _with_distinct_urls(named: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Cameras often share a path, which their user cannot rename: add the host, then a number."""
-    for is_numbered in (False, True):
-        uses = Counter(name for _, name in named)
-        for position, (source, name) in enumerate(named):
-            if local_path(source) is None and "://" in source and (uses[name] > 1 or not name):
-                name = re.sub(r"[^\w.]+", "-", source_name(source).partition("://")[2]).strip("-")
-                named[position] = source, f"{name}-{position + 1}" if is_numbered else name
-    return named
+def _with_distinct_urls(named: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Cameras often share a path, so those that do are named by their whole addresses."""
+    uses = Counter(name for _, name in named)
+    for source, name in named:
+        is_url = local_path(source) is None and "://" in source
+        if is_url and name == source_stem(source) and (uses[name] > 1 or not name):
+            name = as_file_name(source_name(source).partition("://")[2])
+        yield source, name
 
 
 def _name(path: Path, folder: Path) -> str:

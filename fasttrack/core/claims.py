@@ -30,6 +30,10 @@ KILLED_RUN_MARGIN_NS = 1_000_000_000
 # What an output was made from: a fingerprint under each name, such as "source" or "options".
 Recipe = Mapping[str, str]
 
+# The records that this process has locked. Where locks are mandatory, as on an SMB share, one can
+# be read only through the descriptor that holds its lock.
+_locked: dict[Path, int] = {}
+
 
 class Claim:
     """The sole right to write `path`, for the length of a `with` block.
@@ -71,7 +75,8 @@ class Claim:
         self._is_folder = is_folder
 
     def __enter__(self) -> Claim:
-        self._lock = _lock(self.path)
+        self._key = _record_path(self.path).resolve()
+        self._lock = _locked[self._key] = _lock(self.path)
         self._record = _read_record(self.path)
         try:
             check_replaceable(self.path, self._overwrite, self._recipe)
@@ -139,6 +144,7 @@ class Claim:
         os.ftruncate(self._lock, os.pwrite(self._lock, data, 0))
 
     def _release(self) -> None:
+        _locked.pop(self._key, None)
         if not self._record:
             _record_path(self.path).unlink(missing_ok=True)
         os.close(self._lock)
@@ -208,8 +214,12 @@ def _record_path(path: Path) -> Path:
 
 
 def _read_record(path: Path) -> dict[str, Any]:
+    file = _record_path(path)
     try:
-        record = json.loads(_record_path(path).read_bytes())
+        held = _locked.get(file.resolve())
+        record = json.loads(
+            file.read_bytes() if held is None else os.pread(held, os.fstat(held).st_size, 0)
+        )
     except (OSError, ValueError):
         return {}
     return record if isinstance(record, dict) and record.pop("version", 0) == RECORD_VERSION else {}
@@ -222,7 +232,7 @@ def _lock(path: Path) -> int:
         descriptor = os.open(record, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        except (BlockingIOError, PermissionError):  # SMB answers with the second.
             os.close(descriptor)
             raise FileExistsError(f"another run is writing {path}") from None
         except OSError:  # A network file system without locks must still take outputs.

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -28,6 +29,8 @@ SHUTDOWN_TIMEOUT_S = 3.0
 CONNECT_TIMEOUT_S = 10.0
 # Enough items to keep every worker busy while a slow one is waited for.
 AHEAD_PER_WORKER = 3
+
+_is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,15 @@ def run_batch(
     if min(jobs, len(items)) > 1:
         return _as_they_finish(function, items, _processes(min(jobs, len(items))))
     return (Outcome(item, *_attempt(function, item)) for item in items)
+
+
+def check_wanted() -> None:
+    """Raise `InterruptedError` in a cluster's item whose caller has gone.
+
+    Dask cannot stop a task that is running, so a long one calls this as it goes.
+    """
+    if not _is_wanted.get()():
+        raise InterruptedError("the run was stopped")
 
 
 def check_workers(jobs: int, cluster: str | None) -> None:
@@ -151,6 +163,7 @@ def _processes(jobs: int) -> Iterator[_Workers]:
 
 def _start_worker(threads: int) -> None:
     os.environ["FASTTRACK_THREADS"] = str(threads)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The parent gets it too, and stops its workers.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -177,6 +190,18 @@ def _attempt_in_worker(
         signal.signal(signal.SIGTERM, idle_handler)
 
 
+def _attempt_on_cluster(
+    function: Callable[[Item], Result], item: Item
+) -> tuple[Result | None, str | None]:
+    worker = require("distributed", "dask").get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    token = _is_wanted.set(lambda: task.state != "cancelled")
+    try:
+        return _attempt(function, item)
+    finally:
+        _is_wanted.reset(token)
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[_Workers]:
     distributed = require("distributed", "dask")
@@ -193,7 +218,7 @@ def _cluster(address: str) -> Iterator[_Workers]:
 
     with distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False) as client:
         yield _Workers(
-            partial(client.submit, _attempt, pure=False),
+            partial(client.submit, _attempt_on_cluster, pure=False),
             result,
             partial(distributed.as_completed, loop=client.loop),
             lambda: max(sum(client.nthreads().values()), 1),

@@ -96,6 +96,12 @@ def load_detector(
     return loaded
 
 
+def hub_model(detector: str) -> Path | None:
+    """Return the model that a hub address stands for now, fetched if need be; else None."""
+    address = sources.hub_address(detector)
+    return None if address in (None, _DETR_ADDRESS) else sources.download_model(str(address))
+
+
 def _source(detector: str | os.PathLike[str]) -> str:
     """Return a name, a hub address or an absolute path: each means the same in any folder."""
     if isinstance(detector, str):

@@ -6,8 +6,9 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
 from fasttrack.detectors import huggingface
 from fasttrack.detectors.darknet.config import read_lines
@@ -21,6 +22,10 @@ DARKNET_SUFFIXES = (".cfg", ".weights")
 _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".ckpt")
 # Where Optimum and Transformers.js put the full-precision graph.
 _USUAL_FILES = ("model.onnx", "onnx/model.onnx")
+# A repository, a revision and a file, as the hub's own addresses have them.
+_HUB_ADDRESS = re.compile(
+    r"([^/@]*/?[^/@]*)(?:@(refs/(?:pr|convert)/[^/]+|[^/]*))?/?(.*)", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -48,23 +53,24 @@ def hub_address(text: str) -> str | None:
         return text
     path = Path(text)
     is_file_name = path.suffix.lower() in (".onnx", *DARKNET_SUFFIXES, *_PICKLE_SUFFIXES)
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) and not (is_file_name or path.parent.exists()):
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@[\w.%-]+)?", text) and not (
+        is_file_name or path.parent.exists()
+    ):
         return HUB_PREFIX + text
     return None
 
 
 def download_model(address: str) -> Path:
-    """Return the ONNX file of "hf://owner/name[/file]", with its configuration fetched too."""
-    owner, _, rest = address.removeprefix(HUB_PREFIX).partition("/")
-    name, _, chosen = rest.partition("/")
-    repository, hub = f"{owner}/{name}", import_hub()
+    """Return the model of "hf://owner/name[@revision][/file]", with what lies beside it fetched."""
+    [(repository, revision, chosen), *_] = _HUB_ADDRESS.findall(address.removeprefix(HUB_PREFIX))
+    revision, hub = unquote(revision) or "main", import_hub()
     from huggingface_hub.errors import EntryNotFoundError  # only now that its telemetry is off
 
     failures: list[Exception] = []
 
     def fetch(filename: str) -> Path | None:
         try:
-            return fetch_from_hub(repository, filename)
+            return fetch_from_hub(repository, filename, revision)
         except EntryNotFoundError as error:  # it has no such file, or we are offline
             failures.append(error)
             return None
@@ -74,12 +80,11 @@ def download_model(address: str) -> Path:
             if path := fetch(filename):
                 break
         else:
-            listed = [] if chosen else hub.list_repo_files(repository)
+            listed = [] if chosen else _list_files(hub, repository, revision)
             graphs = [file for file in listed if file.lower().endswith(".onnx")]
             path = fetch(filename := graphs[0]) if len(graphs) == 1 else None
         if path is not None:
-            beside = (f"{filename}_data", f"{filename}.data")  # weights kept outside the graph
-            for other in (huggingface.CONFIG, huggingface.PREPROCESSOR, *beside):
+            for other in _companions(PurePosixPath(filename)):
                 fetch(other)
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         raise OSError(
@@ -91,6 +96,28 @@ def download_model(address: str) -> Path:
     if path is None:
         raise _no_single_graph(address, graphs)
     return path
+
+
+def _companions(model: PurePosixPath) -> list[str]:
+    """The files that would be read beside a model in a folder."""
+    is_darknet = model.suffix.lower() in DARKNET_SUFFIXES
+    ends = (".names", SETTINGS_SUFFIX, *(DARKNET_SUFFIXES if is_darknet else ()))
+    folders = [model.parent, model.parent.parent] if model.parent.name == "onnx" else [model.parent]
+    configs = [f / name for f in folders for name in (huggingface.CONFIG, huggingface.PREPROCESSOR)]
+    outside = (f"{model}_data", f"{model}.data")  # weights kept outside the graph
+    return [*map(str, [*configs, *map(model.with_suffix, ends)]), *outside]
+
+
+def _list_files(hub: Any, repository: str, revision: str) -> list[str]:
+    """A repository's files, or those in the cache if the hub cannot be asked."""
+    try:
+        return hub.list_repo_files(repository, revision=revision)
+    except Exception:
+        cache = hub.scan_cache_dir().repos if Path(hub.constants.HF_HUB_CACHE).is_dir() else ()
+        for cached in (r for repo in cache if repo.repo_id == repository for r in repo.revisions):
+            if revision in (*cached.refs, cached.commit_hash):
+                return [str(f.file_path.relative_to(cached.snapshot_path)) for f in cached.files]
+        raise
 
 
 def model_files(path: Path) -> list[Path]:

@@ -6,8 +6,8 @@ import math
 import os
 import zipfile
 from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,14 @@ from fasttrack.core.arrays import Floats
 
 # Some five million boxes. The whole file is parsed in memory, and a ZIP can hide its size.
 MAX_XML_BYTES = 1_000_000_000
+_SIDES = ("width", "height")
+# CVAT's own exports say much more of their task.
+_OUR_META = ["name", "size", "mode", "labels", "original_size"]
+# What to do about `is_sorted_otherwise`.
+SORTING_ADVICE = (
+    "CVAT puts 10.png before 2.png unless a task's Sorting method is Natural, and its tracks do"
+    " not name their pictures; give the files numbers of one length, as in 002.png"
+)
 
 
 class CvatKeyframe(NamedTuple):
@@ -51,6 +59,8 @@ class CvatTrack:
         label: Its class.
         keyframes: In frame order.
         image: For a box of "CVAT for images", which is on one frame only, that frame's name.
+        size: The width and height of the picture that the boxes were drawn on, if it is stated.
+        is_exported: Whether CVAT wrote it, and not fasttrack.
 
     Examples:
         >>> box = np.array([0.0, 0, 8, 8])
@@ -63,6 +73,8 @@ class CvatTrack:
     label: str
     keyframes: list[CvatKeyframe]
     image: str | None = None
+    size: tuple[int, int] | None = None
+    is_exported: bool = True
 
     def box_at(self, frame: int) -> Floats | None:
         """The box that CVAT shows on a frame.
@@ -114,11 +126,32 @@ def read_cvat(path: str | os.PathLike[str]) -> list[CvatTrack]:
             raise ValueError(f"it starts with <{root.tag}>, where CVAT has <annotations>")
         if len(root.findall("meta/project/tasks/task")) > 1:
             raise ValueError("it holds a project of several tasks; export the one for this video")
-        tracks = [_track(element) for element in root.iterfind("track")]
+        size = _size(*(root.findtext(f"meta//original_size/{side}") for side in _SIDES))
+        is_exported = [child.tag for child in root.iterfind("meta/*/*")] != _OUR_META
+        tracks = [
+            replace(_track(element), size=size, is_exported=is_exported)
+            for element in root.iterfind("track")
+        ]
         first_free = max((track.id for track in tracks), default=-1) + 1
         return tracks + list(_single_boxes(root, first_free))
-    except (ElementTree.ParseError, zipfile.BadZipFile, LookupError, ValueError) as error:
+    except (
+        ElementTree.ParseError,
+        zipfile.BadZipFile,
+        LookupError,
+        ValueError,
+        OverflowError,
+    ) as error:
         raise ValueError(f"cannot read {path} as CVAT's XML: {error}") from None
+
+
+def is_sorted_otherwise(file_names: Sequence[str] | None) -> bool:
+    """Whether CVAT's default order of a folder's pictures differs from ours."""
+    return file_names is not None and list(file_names) != sorted(file_names)
+
+
+def _size(width: str | None, height: str | None) -> tuple[int, int] | None:
+    size = int(float(width or 0)), int(float(height or 0))
+    return size if min(size) > 0 else None
 
 
 def _read_xml(path: Path) -> bytes:
@@ -159,10 +192,10 @@ def _track(element: Element) -> CvatTrack:
 def _single_boxes(root: Element, number: int) -> Iterator[CvatTrack]:
     for image in root.iterfind("image"):
         name = image.get("name", "")
-        place = f"image {name}"
+        place, size = f"image {name}", _size(*map(image.get, _SIDES))
         for box in _boxes(image, place):
             keyframe = _keyframe(box, _whole(image, "id", place), place)
-            yield CvatTrack(number, box.get("label", ""), [keyframe], name)
+            yield CvatTrack(number, box.get("label", ""), [keyframe], name, size)
             number += 1
 
 

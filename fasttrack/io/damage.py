@@ -28,19 +28,35 @@ class DamagedSpan(NamedTuple):
 
 
 class Damage:
-    """The damaged spans that any pass over a source has met. Threads may share it."""
+    """The damaged spans that any pass over a source has met. Threads may share it.
+
+    Examples:
+        >>> damage = Damage()
+        >>> damage.add([DamagedSpan(4, 6), DamagedSpan(7, 9)])
+        >>> 8 in damage, damage.spans()
+        (True, [DamagedSpan(first_frame=4, last_frame=9)])
+    """
 
     def __init__(self) -> None:
         self._spans: list[DamagedSpan] = []
         self._lock = threading.Lock()
 
     def note(self, index: int, count: int) -> None:
-        """Add the `count` frames that end with frame `index`."""
+        """Add the frames that end with one.
+
+        Args:
+            index: The last frame.
+            count: How many.
+        """
         if count:
             self.add([DamagedSpan(max(index - count + 1, 0), index)])
 
     def add(self, spans: Iterable[DamagedSpan]) -> None:
-        """Add spans. Those that touch become one."""
+        """Add spans. Those that touch become one.
+
+        Args:
+            spans: In any order.
+        """
         with self._lock:
             for first, last in spans:
                 low = bisect_left(self._spans, first - 1, key=attrgetter("last_frame"))

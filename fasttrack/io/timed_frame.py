@@ -33,6 +33,8 @@ class Storage(NamedTuple):
 
     Attributes:
         matrix, primaries, transfer: Its colour tags, in FFmpeg's numbers.
+        width, height: Its size there.
+        shown: The width and height of the pictures that are read.
         stretch: By how much its width and its height grow as its pixels are made square.
     """
 
@@ -41,6 +43,7 @@ class Storage(NamedTuple):
     transfer: int
     width: int
     height: int
+    shown: tuple[int, int]
     stretch: tuple[float, float]
 
 

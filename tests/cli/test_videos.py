@@ -71,7 +71,19 @@ def test_nothing_in_a_folder_is_left_out_in_silence(detect, red, capsys):
     assert "skipped clips/poster.jpg" in capsys.readouterr().err
 
 
-def test_cameras_that_share_a_path_get_names_of_their_own():
-    urls = ["a.example/door", "a.example/live", "b.example/live?id=1", "b.example/live?id=2"]
-    names = [task.name for task in plan([f"rtsp://{url}" for url in urls], ["{name}.csv"])]
-    assert names == ["door", "a.example-live", "b.example-live-3", "b.example-live-4"]
+def test_cameras_get_names_that_their_order_does_not_change():
+    def names(*urls):
+        return [task.name for task in plan(urls, ["{name}.csv"])]
+
+    urls = ["a.example/door", "a.example/live", "b.example/live"]
+    urls = [f"rtsp://{url}" for url in [*urls, "c.example/m?channel=2", "c.example/m?channel=7"]]
+    expected = ["door", "a.example-live", "b.example-live", "m-channel-2", "m-channel-7"]
+    assert names(*urls) == expected == names(*urls[::-1])[::-1]
+    secret = [f"rtsp://a.example/live?token={number}" for number in (1, 2)]
+    with pytest.raises(ValueError, match="name each yourself"):
+        names(*secret)
+    tasks = plan([f"gate={secret[0]}", f"yard={secret[1]}"], ["{name}.csv"])
+    assert [(task.name, task.source) for task in tasks] == [
+        ("gate", secret[0]),
+        ("yard", secret[1]),
+    ]

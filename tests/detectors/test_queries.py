@@ -72,15 +72,16 @@ def test_a_folder_must_hold_one_model(repository):
     "address", ["maker/toy", "hf://maker/toy", "hf://maker/toy/onnx/model.onnx"]
 )
 def test_a_repository_is_fetched_from_the_hub(repository, monkeypatch, address):
-    def fetch(name, filename):
+    def fetch(name, filename, revision):
         if name != "maker/toy" or not (repository / filename).is_file():
             raise errors.LocalEntryNotFoundError(filename)
         return repository / filename
 
-    def unreachable(name):
+    def unreachable(name, revision):
         raise ConnectionRefusedError(111, "Connection refused")
 
-    hub = types.SimpleNamespace(list_repo_files=unreachable)
+    no_cache = types.SimpleNamespace(HF_HUB_CACHE=repository / "none")
+    hub = types.SimpleNamespace(list_repo_files=unreachable, constants=no_cache)
     monkeypatch.setattr(sources, "fetch_from_hub", fetch)
     monkeypatch.setattr(sources, "import_hub", lambda: hub)
     detect = load_detector(address)

@@ -101,3 +101,16 @@ def repeated(source, path, times):
                 packet.duration, packet.is_keyframe = duration, is_keyframe
                 container.mux(packet)
     return path
+
+
+def tagged(path, moment):
+    """The clip, with the time at which it was begun in its tags."""
+    copy = path.with_name(f"tagged{path.suffix}")
+    with av.open(path) as clip, av.open(copy, "w") as container:
+        container.metadata["creation_time"] = moment.isoformat().replace("+00:00", "Z")
+        stream = container.add_stream_from_template(clip.streams.video[0])
+        for packet in clip.demux():
+            if packet.size:
+                packet.stream = stream
+                container.mux(packet)
+    return copy.replace(path)

@@ -201,18 +201,6 @@ def test_matroska_written_as_a_stream_is_whole(tmp_path):
     assert len(list(read_frames(path))) == 20
 
 
-@pytest.mark.parametrize("threads", ["1", "2"])
-def test_damage_in_the_middle_is_an_error(clip, tmp_path, monkeypatch, threads):
-    monkeypatch.setenv("FASTTRACK_THREADS", threads)
-    with av.open(f"file:{clip}") as container:
-        packet = [p for p in container.demux() if p.is_keyframe][4]
-    data = bytearray(clip.read_bytes())
-    data[packet.pos + 200 : packet.pos + 600] = bytes(400)
-    (tmp_path / "hole.mp4").write_bytes(data)
-    with pytest.raises(DamagedVideoError, match=r"at frame 4\d"):
-        list(read_frames(tmp_path / "hole.mp4"))
-
-
 def write_audio(container, seconds):
     stream = container.add_stream("aac", 8000, layout="mono")
     silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")

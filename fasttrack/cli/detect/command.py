@@ -13,9 +13,10 @@ from fasttrack.cli.detect.cameras import detect_cameras
 from fasttrack.cli.detect.settings import DetectorOptions, Settings
 from fasttrack.cli.detect.video import detect_video, idle_detectors, unwrap
 from fasttrack.cli.jobs.options import JobOptions
-from fasttrack.cli.videos import NAME, as_patterns, plan
+from fasttrack.cli.videos import NAME, as_patterns, plan, plan_joined
 from fasttrack.cli.watch import are_live
 from fasttrack.core.pool import check_workers
+from fasttrack.io.clock import unix_time
 from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 
 
@@ -23,11 +24,15 @@ from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs
 def detect(
     videos: Annotated[
         list[str],
-        Argument(help="Videos, image folders, folders of videos, camera numbers or URLs."),
+        Argument(
+            help="Videos, image folders, folders of videos, camera numbers or URLs. NAME=URL names a camera."
+        ),
     ],
     output: options.Outputs = None,
     detecting: DetectorOptions = DetectorOptions(),  # noqa: B008
     job_options: JobOptions = JobOptions(),  # noqa: B008
+    join: options.Join = False,
+    start_time: options.StartTime = None,
     start: Annotated[int, Option(min=0, help="The first frame.")] = 0,
     stop: options.Stop = None,
     source_fps: options.SourceFps = None,
@@ -52,12 +57,15 @@ def detect(
     again then skips the videos that are finished. A long file that was cut short
     goes on where it was. Several cameras are watched at once.
     """
-    settings = Settings(detecting, job_options, start, stop, source_fps, every)
+    clock = None if start_time is None else unix_time(start_time)
+    settings = Settings(detecting, job_options, start, stop, source_fps, every, clock)
     settings.detector_arguments()  # Reports a mistyped value before any video is opened.
     patterns = as_patterns(output or [])
     job_options.check(patterns, show)
     patterns += map(str, job_options.tables)
-    tasks = plan(videos, patterns)
+    tasks = [plan_joined(videos, patterns)] if join else plan(videos, patterns)
+    if len(tasks) > 1 and clock is not None:
+        raise ValueError(f"{len(tasks)} videos have no one --start-time, unless you --join them")
     check_workers(jobs or 1, cluster)
     is_remote = cluster is not None and not settings.may_split(tasks[0].source)
     try:
@@ -65,10 +73,10 @@ def detect(
             if show or (jobs or 1) > 1 or cluster:
                 raise ValueError("several cameras cannot have --show, --jobs or --cluster")
             detect_cameras(settings, tasks, overwrite)
-        elif len(tasks) > 1 or is_remote or any(NAME in pattern for pattern in patterns):
+        elif not join and (len(tasks) > 1 or is_remote or any(NAME in p for p in patterns)):
             detect_batch(settings, tasks, overwrite, show, jobs, cluster)
         else:
-            check_outputs(patterns, [tasks[0].source], overwrite, suffixes=RESULT_SUFFIXES)
+            check_outputs(tasks[0].outputs, [tasks[0].source], overwrite, suffixes=RESULT_SUFFIXES)
             print(unwrap(detect_video(tasks[0], settings, overwrite, show, True, jobs, cluster)))
     finally:
         idle_detectors.cache_clear()

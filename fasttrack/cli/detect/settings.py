@@ -115,6 +115,7 @@ class Settings:
     stop: int | None
     source_fps: float | None
     every: int
+    start_time: float | None = None
 
     def detector_arguments(self) -> dict[str, Any]:
         """The arguments of `VideoDetector`, each of them hashable."""

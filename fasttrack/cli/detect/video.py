@@ -16,6 +16,7 @@ from fasttrack.cli.videos import Task
 from fasttrack.core.detections import describe_classes
 from fasttrack.core.errors import USER_ERRORS
 from fasttrack.core.settings import thread_count
+from fasttrack.io.periods import fixed_folder
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
 from fasttrack.jobs.counting.observations import MEMORY_SECONDS
@@ -79,7 +80,14 @@ def detect_video(
     cluster: str | None = None,
 ) -> str | SetupFault:
     """Write one video's outputs and return its closing line. Its workers share its segments."""
-    reader = WatchedReader(task.source, settings.start, settings.stop, fps=settings.source_fps)
+    reader = WatchedReader(
+        task.joined or task.source,
+        settings.start,
+        settings.stop,
+        join=bool(task.joined),
+        wall_clock_start=settings.start_time,
+        fps=settings.source_fps,
+    )
     with closing(reader):
         arguments = settings.detector_arguments()
         idle = idle_detectors(tuple(arguments.items()))
@@ -95,7 +103,7 @@ def detect_video(
                 reader, jobs=jobs, cluster=cluster, checkpoints=_checkpoints(task)
             )
             recorder.record(steps, reader.frame_count, bar)
-            return recorder.describe()
+            return recorder.checked(recorder.describe())
         finally:
             idle.append(video)
 
@@ -107,7 +115,7 @@ def _default_jobs(reader: VideoReader) -> int:
 
 def _checkpoints(task: Task) -> Path | None:
     """A hidden folder beside the first output."""
-    return next((path.with_name(f".{path.name}.segments") for path in task.outputs), None)
+    return next((fixed_folder(path) / f".{path.name}.segments" for path in task.outputs), None)
 
 
 def unwrap(result: str | SetupFault | None) -> str | None:

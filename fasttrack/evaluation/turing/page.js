@@ -12,6 +12,8 @@ let pointer = null;
 let scripted = navigator.webdriver === true;
 // The try at a scored clip that is playing, or finished and not yet saved.
 let unsaved = null;
+// Whether the questionnaire holds answers that the server lacks.
+let hasDraft = false;
 
 addEventListener("pointermove", (event) => {
   pointer = [event.clientX, event.clientY];
@@ -19,7 +21,7 @@ addEventListener("pointermove", (event) => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (unsaved) event.preventDefault();
+  if (unsaved || hasDraft) event.preventDefault();
 });
 
 addEventListener("pagehide", () => {
@@ -175,23 +177,45 @@ async function record(participant, clip, title, session) {
   complain("");
 }
 
+/** Answers outlive a reload in the tab's storage, until the server has them. */
+const draftKey = (participant) => `${location.pathname}answers/${participant}`;
+const readDraft = (participant) => JSON.parse(sessionStorage.getItem(draftKey(participant)));
+
 async function ask(participant, session) {
+  const draft = readDraft(participant) ?? { attempt: crypto.randomUUID() };
   for (const [name, [question, choices]] of Object.entries(session.questions)) {
     const field = document.createElement(choices.length ? "select" : "textarea");
     Object.assign(field, { name, required: choices.length > 0, maxLength: session.answerLength });
     if (choices.length) field.append(...["", ...choices].map((choice) => new Option(choice)));
+    field.value = draft[name] ?? "";
     byId("questions").appendChild(document.createElement("label")).append(question, field);
   }
   show("questionnaire");
   const form = byId("questionnaire");
-  const attempt = crypto.randomUUID();
+  const answers = () => ({ ...draft, participant, ...Object.fromEntries(new FormData(form)) });
+  const keep = () => {
+    hasDraft = true;
+    sessionStorage.setItem(draftKey(participant), JSON.stringify(answers()));
+  };
+  for (const type of ["input", "change", "submit"]) form.addEventListener(type, keep);
   for (;;) {
     await next(form, "submit");
-    const answers = Object.fromEntries(new FormData(form));
-    const { error, canRetry } = await post("answers", { participant, attempt, ...answers });
-    if (!error) return complain("");
-    complain(`Not saved. ${error}${canRetry ? " Press Send again." : ""}`);
+    let sent, answer;
+    do {
+      // What was changed while the server kept us waiting is sent as well.
+      sent = answers();
+      answer = await post("answers", sent);
+    } while (!answer.error && JSON.stringify(sent) !== JSON.stringify(answers()));
+    if (!answer.error) return complain("");
+    complain(`Not saved. ${answer.error}${answer.canRetry ? " Press Send again." : ""}`);
   }
+}
+
+/** Sends the answers that were changed after those that the server has, before a reload. */
+async function sendDraft(participant) {
+  const draft = readDraft(participant);
+  const { error } = draft ? await postUntilAnswered("answers", draft) : {};
+  if (error) complain(`Your last changes to the answers were not saved: ${error}.`);
 }
 
 /** Whether the person at the screen says that a code which is in use is theirs. */
@@ -224,7 +248,9 @@ async function main() {
   for (const [index, clip] of session.clips.entries()) {
     await record(participant, clip, `Clip ${finished + index + 1} of ${session.total}`, session);
   }
-  if (session.questions) await ask(participant, session);
+  await (session.questions ? ask(participant, session) : sendDraft(participant));
+  sessionStorage.removeItem(draftKey(participant));
+  hasDraft = false;
   show("thanks");
 }
 

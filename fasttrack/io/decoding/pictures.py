@@ -170,9 +170,8 @@ def storage_of(frame: VideoFrame, aspect: float) -> Storage:
     matrix = frame.colorspace if is_yuv and not frame.format.name.startswith("yuvj") else 0
     stretch = _square_width(frame, aspect) / frame.width, 1.0
     tags = matrix, frame.color_primaries, frame.color_trc
-    return Storage(
-        *tags, frame.width, frame.height, stretch[::-1] if _is_turned(frame) else stretch
-    )
+    stretch = stretch[::-1] if _is_turned(frame) else stretch
+    return Storage(*tags, frame.width, frame.height, shown_size(frame, aspect), stretch)
 
 
 def _is_turned(frame: VideoFrame) -> bool:

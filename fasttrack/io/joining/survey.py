@@ -61,8 +61,8 @@ def survey(
             _log.warning("%s", faults[path])
     if size is None:
         raise ValueError(f"none of the {len(paths)} files to join can be read")
-    folder = Path(os.path.commonpath([path.absolute().parent for path in paths]))
-    parts = lay_out(files, [str(file.path.relative_to(folder)) for file in files], clock)
+    folder = common_folder(paths)
+    parts = lay_out(files, [os.path.relpath(file.path, folder) for file in files], clock)
     name = str(sources[0]) + (f" and {len(sources) - 1} more" if sources[1:] else "")
     first = decoders[files[0].path]
     rate = fps or first.fps or DEFAULT_FPS
@@ -85,6 +85,11 @@ def files_to_join(sources: Sequence[Source]) -> tuple[list[Path], list[tuple[Pat
     if not paths:
         raise ValueError(f"{source_name(sources[0])} holds no videos to join")
     return sorted(paths.values(), key=lambda path: natural_order(path.absolute())), skipped
+
+
+def common_folder(paths: Sequence[Path]) -> Path:
+    """The nearest folder above all of these files."""
+    return Path(os.path.commonpath([os.path.abspath(path.parent) for path in paths]))  # noqa: PTH100
 
 
 def _measure(path: Path, decoder: Decoder, fps: float | None) -> Surveyed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 import sqlite3
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from fasttrack.core.detections import visible_only
+from fasttrack.io.cvat import SORTING_ADVICE, is_sorted_otherwise
 from fasttrack.io.step import Step
 from fasttrack.io.writers.records import RecordFile
 from fasttrack.io.writers.source import SourceInfo
@@ -50,6 +52,12 @@ class CvatWriter:
         self._labels: dict[str, None] = {}
         self._in_view: dict[int | None, _Box] = {}
         self._has_tracks = not source.is_stills
+        if self._has_tracks and is_sorted_otherwise(source.file_names):
+            self._has_tracks = False
+            logging.getLogger("fasttrack").warning(
+                "CVAT's file lists the boxes by picture, with the ids as groups: %s, to get tracks",
+                SORTING_ADVICE,
+            )
         self._size, self._next_frame = (0, 0), 0
 
     def write(self, step: Step) -> None:
@@ -58,11 +66,14 @@ class CvatWriter:
         ids = [None] * len(found) if found.tracker_id is None else found.tracker_id.tolist()
         detected = [False] * len(found) if found.detected is None else found.detected.tolist()
         labels = list(map(_xml_text, found.labels))
-        rows = zip(ids, labels, detected, found.xyxy.tolist(), strict=True)
+        # CVAT shows the stored pixels, also where they are not square.
+        x, y = storage.stretch if (storage := self._source.storage) else (1, 1)
+        rows = zip(ids, labels, detected, (found.xyxy / (x, y, x, y)).tolist(), strict=True)
         boxes = [_Box._make([int(step.index), *row, False, *xyxy]) for *row, xyxy in rows]
         self._has_tracks &= None not in ids
         self._labels |= dict.fromkeys(labels)
-        self._size = self._source.size(step)
+        width, height = self._source.size(step)
+        self._size = round(width / x), round(height / y)
         self._next_frame = max(self._next_frame, int(step.index) + 1)
         with _as_os_error():
             self._store(int(step.index), [box for box in boxes if math.isfinite(sum(box[-4:]))])
@@ -124,7 +135,8 @@ class CvatWriter:
         for frame, width, height in self._database.execute("SELECT * FROM frames"):
             name = quoteattr(_xml_text(names[frame]) if names else f"frame_{frame:06d}")
             lines = "".join(
-                f'    <box label={quoteattr(box.label)} source="auto" {_geometry(box)}/>\n'
+                f'    <box label={quoteattr(box.label)} source="auto" {_geometry(box)}'
+                f"{_group(box)}/>\n"
                 for box in self._boxes("WHERE frame = ? AND NOT is_outside", frame)
             )
             opening = f'  <image id="{frame}" name={name} width="{width}" height="{height}">\n'
@@ -165,6 +177,10 @@ def _slopes(first: _Box, second: _Box) -> list[float]:
 def _geometry(box: _Box) -> str:
     corners = f'xtl="{box.x1:.2f}" ytl="{box.y1:.2f}" xbr="{box.x2:.2f}" ybr="{box.y2:.2f}"'
     return f'occluded="0" {corners} z_order="0"'
+
+
+def _group(box: _Box) -> str:
+    return f' group_id="{box.track}"' if (box.track or 0) > 0 else ""
 
 
 def _xml_text(text: str) -> str:

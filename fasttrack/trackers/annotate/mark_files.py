@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fasttrack.core.arrays import Bools
+from fasttrack.core.arrays import Bools, Floats
 from fasttrack.io.box_files import Table, read_table
-from fasttrack.io.cvat import CvatTrack, read_cvat
+from fasttrack.io.cvat import SORTING_ADVICE, CvatTrack, is_sorted_otherwise, read_cvat
 from fasttrack.trackers.annotate.marks import Kind, Mark
 from fasttrack.trackers.annotate.naming import NamedMark, number_objects
 
@@ -41,7 +41,8 @@ def read_marks(
 
     Args:
         path: The file. docs/annotating.md describes its columns.
-        source: The folder of pictures, for marks that name their picture and not their frame.
+        source: The footage. It is needed for marks that name their picture and not their frame,
+            and for CVAT's boxes on a video whose pixels are not square.
         frame: The frame of a table's rows if it does not say.
 
     Returns:
@@ -79,17 +80,30 @@ def _from_cvat(tracks: list[CvatTrack], source: VideoReader | None) -> list[Name
     offset = any(track.id == 0 for track in tracks)
     marks = []
     for track in tracks:
-        name = str(track.id + offset)
+        name, scale = str(track.id + offset), _cvat_scale(track, source)
+        is_numbered = track.image is None and track.is_exported
+        if is_numbered and source and is_sorted_otherwise(source.file_names):
+            raise ValueError(
+                f"cannot tell which pictures of {source.name} the tracks are on: {SORTING_ADVICE},"
+                " in the order of the task, or export it as CVAT for images"
+            )
         for frame, xyxy, outside, _ in track.keyframes:
             if track.image and source and source.file_names:
                 frame = source.index_of(track.image)
             if outside:
                 marks.append(NamedMark(name, frame, None, "absent"))
             else:
-                marks.append(NamedMark(name, frame, xyxy, "keyframe", track.label))
+                marks.append(NamedMark(name, frame, xyxy * scale, "keyframe", track.label))
             if track.image is not None:
                 marks.append(NamedMark(name, frame + 1, None, "absent"))
     return marks
+
+
+def _cvat_scale(track: CvatTrack, source: VideoReader | None) -> Floats:
+    """From the picture that CVAT showed, which has a video's stored size, to the one we read."""
+    if source is None or (storage := source.storage) is None:
+        return np.ones(4)
+    return np.tile(np.divide(storage.shown, track.size) if track.size else storage.stretch, 2)
 
 
 def _from_table(table: Table, source: VideoReader | None, frame: int) -> list[NamedMark]:

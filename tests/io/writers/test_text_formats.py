@@ -84,10 +84,8 @@ def test_results_of_pictures_carry_their_names_and_sizes(tmp_path):
 
 
 class Camera(VideoReader):
-    wall_clock_start = 86400.5
-
     def __init__(self, path):
-        super().__init__(path)
+        super().__init__(path, wall_clock_start=86400.5)
         self.is_live, self.can_reread = True, False
 
 
