@@ -49,6 +49,7 @@ nav:
       - how-to/blur-people.md
       - annotating.md
       - how-to/follow-an-object.md
+      - recordings.md
       - cameras.md
       - how-to/your-own-model.md
       - how-to/notebooks.md

@@ -35,7 +35,7 @@ class Task:
         name: What stands for the video in output paths.
         patterns: The pattern that each of `outputs` was made from.
         recipe: In a batch, what the outputs are made from, for `ResultWriter`.
-        joined: The files and folders that are read as one recording, of which `source` is the first.
+        joined: The files and folders of one recording, of which `source` is the first.
     """
 
     source: str

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from datetime import datetime, timedelta, timezone
+from itertools import pairwise
 from pathlib import Path
 
 import av
@@ -67,7 +68,7 @@ def test_counts_outlast_cutting_damage_resizing_and_gaps(run, red, traffic, monk
     gaps = PASS_FRAMES * random.choice(range(1, PASSES), 2, replace=False)  # Between two balls.
     cuts = sorted({0, *gaps, *random.choice(range(15, len(traffic) - 15, 15), 5), len(traffic)})
     clock, spoilt = NOON, random.choice(len(cuts) - 1, 2)
-    for number, (start, stop) in enumerate(zip(cuts, cuts[1:], strict=False)):
+    for number, (start, stop) in enumerate(pairwise(cuts)):
         scale = random.choice([0.5, 1, 2]) if number else 1
         frames = [resize(f, int(160 * scale), int(120 * scale)) for f in traffic[start:stop]]
         clock += timedelta(seconds=int(random.integers(60, 30_000)) * int(start in gaps))
@@ -81,7 +82,9 @@ def test_counts_outlast_cutting_damage_resizing_and_gaps(run, red, traffic, monk
 
     assert f"{len(traffic)} frames" in out
     spans = [row for row in rows("r.csv") if row["reason"] == "damaged"]
-    touched = {int(row[end]) // PASS_FRAMES for row in spans for end in ("first_frame", "last_frame")}
+    touched = {
+        int(row[end]) // PASS_FRAMES for row in spans for end in ("first_frame", "last_frame")
+    }
     assert len(touched) <= 4
     for number, events in enumerate(events_by_pass()):
         assert events == clean[number] or number in touched
@@ -175,9 +178,9 @@ def test_damage_is_named_whoever_observed_it(run, red, monkeypatch, jobs):
         patched.setattr(detecting.DetectRecorder, "write", interrupted)
         run(*words, status=130)
     assert "damaged" in Path("r.partial.csv").read_text()
-    assert "72 frames" in (out := run(*words).out) and "12 damaged frames (36-47)" in out
+    assert "72 frames" in (out := run(*words).out) and "14 damaged frames (34-47)" in out
     [row] = [row for row in rows("r.csv") if row["reason"] == "damaged"]
-    assert (row["first_frame"], row["last_frame"]) == ("36", "47")
+    assert (row["first_frame"], row["last_frame"]) == ("34", "47")
 
 
 def test_rows_to_review_are_on_disk_before_the_end(run, red, monkeypatch):

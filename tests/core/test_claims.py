@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import os
 import stat
 import subprocess
@@ -107,3 +109,27 @@ def test_a_recipe_lasts_as_long_as_its_output():
     assert why_stale(OUT, recipe | {"options": "3"}) == "its options changed since it was made"
     finish()
     assert "no record" in why_stale(OUT, recipe)
+
+
+def test_where_locks_are_mandatory(monkeypatch):
+    """As on an SMB share, a locked file can be read only through the lock's own descriptor."""
+    read_bytes = Path.read_bytes
+
+    def unless_locked(path):
+        with path.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise PermissionError(errno.EACCES, "Permission denied") from None
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", unless_locked)
+    for _ in range(3):
+        interrupt()
+    assert [path.name for path in Path().glob("out*")] == ["out.partial.csv"]
+    finish(recipe={"source": "a"})
+    with (
+        pytest.raises(FileExistsError, match="its source changed"),
+        Claim(OUT, recipe={"source": "b"}),
+    ):
+        pass

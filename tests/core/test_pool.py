@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from fasttrack.core.pool import run_batch
+from fasttrack.core.pool import check_wanted, run_batch
+from tests.io.live.mocks import wait_until
 
 
 def work(item):
@@ -33,6 +34,18 @@ def meet(paths):
     while not theirs.exists() and time.monotonic() < deadline:
         time.sleep(0.01)
     return theirs.exists(), os.environ["FASTTRACK_THREADS"]
+
+
+def go_on(flag):
+    """The first item ends once the second runs, which runs until nobody wants it."""
+    deadline, other = time.monotonic() + 60, flag.with_name("long")
+    try:
+        while time.monotonic() < deadline and (flag == other or not other.exists()):
+            flag.touch()
+            check_wanted()
+            time.sleep(0.01)
+    except InterruptedError:
+        flag.with_name("stopped").touch()
 
 
 def by_item(outcomes):
@@ -72,3 +85,11 @@ def test_a_cluster_survives_a_killed_worker(tmp_path, cluster):
         "bad": "a bad item",
         "a": "A",
     }
+
+
+@pytest.mark.slow
+def test_a_clusters_workers_stop_when_their_caller_does(tmp_path, cluster):
+    outcomes = run_batch(go_on, [tmp_path / "short", tmp_path / "long"], cluster=cluster)
+    assert next(outcomes).item.name == "short"
+    outcomes.close()
+    wait_until((tmp_path / "stopped").exists)

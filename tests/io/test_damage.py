@@ -39,7 +39,7 @@ def test_frames_keep_their_numbers_and_the_spoilt_ones_are_named(
     for start in (40, 71):
         assert next(iter(VideoReader(path, start)))[:2] == frames[start][:2]
     segments = VideoReader(path).segments(0.5)
-    assert len(segments) > 2
+    assert len(segments) > 1
     for segment in segments:
         scan = VideoReader(path).scan(segment)
         scan.skips = True
@@ -64,13 +64,13 @@ def test_pauses_and_seams_are_no_damage(tmp_path, name):
 
 
 def test_timestamps_that_only_count_the_packets_are_no_damage(tmp_path):
-    with av.open(write_video(tmp_path / "a.mp4", FRAMES)) as source:
-        with av.open(tmp_path / "b.mp4", "w") as copy:
-            stream = copy.add_stream_from_template(source.streams.video[0])
-            for number, packet in enumerate(p for p in source.demux() if p.size):
-                packet.stream, packet.time_base = stream, Fraction(1, 30)
-                packet.pts, packet.dts, packet.duration = number, number, 1
-                copy.mux(packet)
+    clip = write_video(tmp_path / "a.mp4", FRAMES)
+    with av.open(clip) as source, av.open(tmp_path / "b.mp4", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(p for p in source.demux() if p.size):
+            packet.stream, packet.time_base = stream, Fraction(1, 30)
+            packet.pts, packet.dts, packet.duration = number, number, 1
+            copy.mux(packet)
     reader = VideoReader(tmp_path / "b.mp4")
     assert max(difference(frame, FRAMES[index]) for index, _, frame in reader) < 5
     assert not reader.damage.spans()

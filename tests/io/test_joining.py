@@ -73,7 +73,9 @@ def test_stated_times_are_used(tmp_path, names, starts, times, clocks):
 
 def test_the_pieces_of_one_stream_keep_its_gaps(tmp_path):
     for number, start in enumerate((5, 6, 900)):
-        write_video(tmp_path / f"{number}.ts", FRAMES[:25], times=start + np.arange(25) / 25, fps=25)
+        write_video(
+            tmp_path / f"{number}.ts", FRAMES[:25], times=start + np.arange(25) / 25, fps=25
+        )
     reader = VideoReader(tmp_path, join=True)
     assert [frame.time for frame in reader][::25] == pytest.approx([0, 1, 895])
     assert reader.wall_clock_start is None
@@ -81,7 +83,12 @@ def test_the_pieces_of_one_stream_keep_its_gaps(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["ch01_20260517083005", "2026-05-17_08-30-05", "2026-05-17 08.30.05", "2026-05-17/08.30.05-08.31.00"],
+    [
+        "ch01_20260517083005",
+        "2026-05-17_08-30-05",
+        "2026-05-17 08.30.05",
+        "2026-05-17/08.30.05-08.31.00",
+    ],
 )
 def test_times_in_names_are_local(tmp_path, name):
     assert named_time(tmp_path / f"{name}.mp4") == unix_time("2026-05-17 08:30:05")

@@ -17,7 +17,10 @@ from fasttrack.io.sources import local_path, locate, source_name, source_stem
         ("rtsp://admin:SECRET?x@cam.example/1", "rtsp://cam.example/1"),
         ("rtsp://admin:S@ECRET/x@cam.example/1", "rtsp://cam.example/1"),
         ("rtsp://admin:SECRET?x=1@cam.example/1", "rtsp://..."),
-        ("rtsp://cam.example/user=admin&password=SECRET&channel=1", "rtsp://cam.example/...?channel=1"),
+        (
+            "rtsp://cam.example/user=admin&password=SECRET&channel=1",
+            "rtsp://cam.example/...?channel=1",
+        ),
         ("http://cam.example/live;jsessionid=SECRET", "http://cam.example/live"),
         ("http://cam.example/live?SECRET#SECRET", "http://cam.example/live"),
         ("http://[::1]:8080/live", "http://[::1]:8080/live"),

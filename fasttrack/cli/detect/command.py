@@ -25,7 +25,8 @@ def detect(
     videos: Annotated[
         list[str],
         Argument(
-            help="Videos, image folders, folders of videos, camera numbers or URLs. NAME=URL names a camera."
+            help="Videos, image folders, folders of videos, camera numbers or URLs."
+            " NAME=URL names a camera."
         ),
     ],
     output: options.Outputs = None,

@@ -47,8 +47,8 @@ def recorded_packets(
     # Transparency is stored beside each block, and would count as skipped.
     has_alpha = "alpha_mode" in map(str.lower, stream.metadata)
     is_dense = container.format.name.startswith("matroska") and not has_alpha
-    entries = stream.index_entries if container.format.name.startswith("mov") else ()
-    first_key_byte = entries[0].pos if len(entries) and entries[0].is_keyframe else -1
+    is_indexed = container.format.name.startswith("mov") and len(entries := stream.index_entries)
+    first_key_byte = entries[0].pos if is_indexed and entries[0].is_keyframe else -1
     reached_s, reached_byte, flags, before = 0.0, None, 0, Before.NOTHING
     for packet in _demuxed(container):
         if packet.pts is not None or packet.dts is not None:

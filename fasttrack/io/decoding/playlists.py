@@ -36,7 +36,7 @@ class PartFetcher:
         headers = {}
         if "end_offset" in options:
             headers["Range"] = f"bytes={options.get('offset', 0)}-{int(options['end_offset']) - 1}"
-        return BytesIO(self._fetched.pop(url, None) or self._get(url, headers).content)
+        return BytesIO(self._fetched.pop(url, b"") or self._get(url, headers).content)
 
     def _get(self, url: str, headers: dict[str, str]) -> requests.Response:
         """Errors are FFmpeg's, as for any other stream, and do not hold the address."""

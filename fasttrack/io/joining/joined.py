@@ -80,16 +80,16 @@ class JoinedVideo:
                 groups[-1].append((number, Segment(0, 1)))
                 groups.append([])
             with closing(self._video(number)) as video:
-                first, *others = video.segments(whole.start, whole.stop, seconds)
-            groups[-1].append((number, first))
+                head, *others = video.segments(whole.start, whole.stop, seconds)
+            groups[-1].append((number, head))
             groups += [[(number, own)] for own in others]
         starts = [
             self._parts[number].first + own.start for (number, own), *_ in filter(None, groups)
         ]
         stops = [*(index + 1 for index in starts[1:]), stop]
         return [
-            _JoinedSegment(*ends, pieces=tuple(group))
-            for *ends, group in zip(starts or [start], stops, groups, strict=True)
+            _JoinedSegment(first, end, pieces=tuple(group))
+            for first, end, group in zip(starts or [start], stops, groups, strict=True)
         ]
 
     def close(self) -> None:

@@ -113,7 +113,8 @@ class _Track:
         codec = stream.codec_context
         codec.bit_rate = min(BITS_PER_SECOND_AND_CHANNEL, 4 * self._rate) * codec.channels
         stream.metadata.update({k: v for k, v in source.metadata.items() if k == "language"})
-        stream.disposition = source.disposition.value  # Among other things, which is the default.
+        # Among other things, this says which track is the default.
+        stream.disposition = source.disposition
         self._stream = stream
         self._resamplers: dict[tuple[str, str, int], AudioResampler] = {}
         self._blocks: deque[tuple[int, NDArray[Any]]] = deque()

@@ -215,3 +215,34 @@ def test_a_clip_goes_on_where_its_frames_broke_off(browser, tmp_path, monkeypatc
         person.click()
         person.wait_for(lambda: person.text("title") == "Clip 1 of 1")
         server.shutdown()
+
+
+def test_the_last_answers_are_saved_through_a_hang_and_a_reload(browser, tmp_path, monkeypatch):
+    for name in ("a", "b"):
+        layouts.plain(tmp_path / "data", name, SCENE)
+    clips = load_dataset(tmp_path / "data")
+    study = Study(tmp_path / "study", clips, make_plan(clips))
+    study.begin()
+    save, is_awake = study.save_answers, threading.Event()
+    monkeypatch.setattr(study, "remaining", lambda participant: [])
+    monkeypatch.setattr(study, "claim", lambda participant: True)
+    monkeypatch.setattr(study, "save_answers", lambda *given: is_awake.wait(60) and save(*given))
+    with StudyServer(study) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        person = Participant(browser, server.url)
+        person.wait_for(lambda: person.text("questionnaire"))
+        for name in ("device", "difficulty", "finding", "tiredness"):
+            person.press(f"[name={name}] :last-child")
+        browser.find_element("name", "remarks").send_keys("one")
+        leave = "return !dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+        assert browser.execute_script(leave)
+        person = Participant(browser, server.url)
+        person.wait_for(lambda: person.text("questionnaire"))
+        person.press("#questionnaire button")
+        browser.find_element("name", "remarks").send_keys(" two")
+        person.press("#questionnaire button")
+        is_awake.set()
+        person.wait_for(lambda: person.text("thanks"))
+        assert not browser.execute_script(leave)
+        server.shutdown()
+    assert study.answers("script-1")["remarks"] == "one two"

@@ -8,11 +8,12 @@ import numpy as np
 FPS, SECONDS = 25, 3
 
 
-def film(path, codec="aac", rate=48000, layout="stereo", delay=0, tracks=1, hiss=0):
+def film(path, codec="aac", rate=48000, layout="stereo", delay=0, tracks=1, hiss=0, default=0):
     """A flash and a beep at 1 s and at 2 s. The sound begins `delay` seconds after the picture."""
     with av.open(path, "w") as container:
         video = container.add_stream("mpeg4", FPS, width=64, height=48)
         sounds = [container.add_stream(codec, rate, layout=layout) for _ in range(tracks)]
+        sounds[default].disposition = av.stream.Disposition.default.value
         for index in range(FPS * SECONDS):
             is_marked, samples = index in (FPS, 2 * FPS), rate // FPS
             picture = av.VideoFrame.from_ndarray(

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from fasttrack import Detections
+from fasttrack import Detections, VideoReader, read_marks
 from fasttrack.io.cvat import read_cvat
+from fasttrack.io.images import write_image
 from tests.io.clips import small_scene, write_video
 from tests.io.writers.steps import FRAME, NAMES, annotate, write
 
@@ -44,3 +45,33 @@ def test_boxes_without_ids_are_listed_by_image(tmp_path):
     [box] = read_cvat(tmp_path / "a.xml")
     assert (box.image, box.label, keyframes(box)) == ("frame_000001", "a\ufffdb", [(1, False)])
     assert box.box_at(2) is None
+
+
+def test_boxes_are_in_the_stored_pixels_of_a_video_with_wide_ones(tmp_path):
+    video = write_video(tmp_path / "in.mp4", small_scene(2), options={"x264-params": "sar=3/2"})
+    reader, found = VideoReader(video), Detections([[30, 10, 90, 40]], tracker_id=[1])
+    write(path := tmp_path / "a.xml", [(*frame, found) for frame in reader], source=reader)
+    [track] = read_cvat(path)
+    assert (track.size, track.box_at(0).tolist()) == ((96, 64), [20, 10, 60, 40])
+    text = path.read_text()
+    as_before = text.replace(">96<", ">144<").replace('"20.00"', '"30"').replace('"60.00"', '"90"')
+    for each in (text, text.replace("original_size", "other"), as_before):
+        path.write_text(each)
+        assert list(read_marks(path, VideoReader(video))[0].xyxy) == [30, 10, 90, 40]
+
+
+def test_pictures_that_cvat_sorts_otherwise_go_by_their_names(tmp_path, caplog):
+    (tmp_path / "in").mkdir()
+    for number in range(1, 13):
+        write_image(tmp_path / f"in/{number}.png", FRAME)
+    reader, path = VideoReader(tmp_path / "in"), tmp_path / "a.xml"
+    steps = [(*f, Detections([[f.index, 0, 50, 50]], tracker_id=[1])) for f in reader]
+    write(path, steps, source=reader)
+    assert "Sorting method" in caplog.text
+    boxes = {track.image: track.keyframes[0].xyxy[0] for track in read_cvat(path)}
+    assert boxes == {f"{index + 1}.png": index for index in range(12)}
+    write(tmp_path / "ours.xml", steps)  # Its tracks are in our order.
+    assert read_marks(tmp_path / "ours.xml", reader)[-1].frame == 11
+    path.write_text((tmp_path / "ours.xml").read_text().replace("<task>", "<task><id>4</id>"))
+    with pytest.raises(ValueError, match="Sorting method"):
+        read_marks(path, reader)

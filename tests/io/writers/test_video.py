@@ -1,12 +1,14 @@
 import av
 import numpy as np
 import pytest
+from av.stream import Disposition
 
 from fasttrack import Detections
 from fasttrack.io.outputs import ResultWriter
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader, read_frames
-from tests.io.clips import difference
+from tests.io.clips import difference, write_video
+from tests.io.writers.films import film
 from tests.io.writers.steps import FOUND, FRAME, plain, write
 
 
@@ -68,3 +70,48 @@ def test_a_painter_may_give_a_picture_of_another_size(tmp_path):
 def test_no_frames_give_no_video(tmp_path):
     write(tmp_path / "a.mp4", [])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("hours", "repeats"), [(7, 0), (60, 3)])
+def test_frames_keep_their_spacing_after_a_long_gap(tmp_path, hours, repeats):
+    times = [0, 0.04, *(3600 * hours + 0.04 * np.arange(3))]
+    write(tmp_path / "a.mp4", plain([FRAME] * 5, times))
+    found = [frame.time for frame in VideoReader(tmp_path / "a.mp4")]
+    assert found[:2] + found[2 + repeats :] == pytest.approx(times, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("size", "tags", "expected"),
+    [
+        ((1280, 720), "", (1, 1, 1)),
+        ((96, 64), "", (6, 1, 1)),
+        ((96, 64), "colormatrix=bt709", (1, 1, 1)),
+        ((96, 64), "colormatrix=bt2020nc:colorprim=bt2020:transfer=arib-std-b67", (6, 9, 18)),
+    ],
+)
+def test_colours_are_those_that_a_player_shows_of_the_source(tmp_path, size, tags, expected):
+    def played(path):
+        with av.open(path) as container:
+            frame = next(container.decode(video=0))
+        if frame.colorspace == 2:
+            frame.colorspace = 1 if frame.width >= 1280 else 6
+        seen = frame.colorspace, frame.color_primaries, frame.color_trc
+        frame.color_primaries = frame.color_trc = 2
+        return frame.to_ndarray(format="bgr24"), seen
+
+    green = np.full((*size[::-1], 3), (60, 190, 70), np.uint8)
+    source = write_video(tmp_path / "in.mp4", [green], options={"x264-params": tags})
+    with ResultWriter(tmp_path / "out.mp4", source=source) as writer:
+        writer.write(Step(*next(iter(VideoReader(source))), Detections.empty()))
+    pixels, seen = played(tmp_path / "out.mp4")
+    assert seen == expected
+    assert difference(pixels, played(source)[0]) < 2.5
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_the_default_sound_track_stays_the_default(tmp_path, suffix):
+    source = film(tmp_path / "in.mkv", tracks=2, default=1)
+    write(tmp_path / f"a.{suffix}", plain([FRAME] * 5, np.arange(5) / 25), source=source)
+    with av.open(tmp_path / f"a.{suffix}") as container:
+        flags = [stream.disposition & Disposition.default for stream in container.streams.audio]
+    assert list(map(bool, flags)) == [False, True]
