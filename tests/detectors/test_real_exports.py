@@ -1,6 +1,7 @@
 """Exports that the real libraries make must give the boxes that those libraries give."""
 
 import importlib.util
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,11 +17,14 @@ pytestmark = pytest.mark.slow
 
 
 def export(library, folder, cases, needs=()):
-    for module in (library, "torch", *needs):
+    # These libraries need a torchvision that fits torch, so they may have a Python of their own.
+    python = os.environ.get("FASTTRACK_EXPORTERS_PYTHON") if library != "ultralytics" else None
+    for module in () if python else (library, "torch", *needs):
         if importlib.util.find_spec(module) is None:
             pytest.skip(f"{module} is not installed")
     script = Path(__file__).parent / "exporters" / f"with_{library}.py"
-    run = subprocess.run([sys.executable, script, folder, *cases], capture_output=True, text=True)
+    command = [python or sys.executable, script, folder, *cases]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr[-3000:]
     return [folder / case for case in cases]
 
