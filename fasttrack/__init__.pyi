@@ -22,6 +22,7 @@ from .io.run import Run as Run
 from .io.scan import Scan as Scan
 from .io.scan import Segment as Segment
 from .io.step import Step as Step
+from .io.timed_frame import Storage as Storage
 from .io.video import DamagedVideoError as DamagedVideoError
 from .io.video import TimedFrame as TimedFrame
 from .io.video import VideoReader as VideoReader

@@ -36,6 +36,11 @@ class Storage(NamedTuple):
         width, height: Its size there.
         shown: The width and height of the pictures that are read.
         stretch: By how much its width and its height grow as its pixels are made square.
+
+    Examples:
+        >>> hdv = Storage(1, 1, 1, 1440, 1080, (1920, 1080), (4 / 3, 1.0))
+        >>> hdv.shown[0] / hdv.stretch[0]
+        1440.0
     """
 
     matrix: int

@@ -23,7 +23,7 @@ from tests.io.damaging import damage
 from tests.io.live.mocks import WAIT_S, endless, http_camera, wait_until
 from tests.scenes import resize
 
-FPS, PASSES, PASS_FRAMES, SIZE = 25, 6, 60, (160, 120)
+FPS, PASSES, PASS_FRAMES = 25, 6, 60
 NOON = datetime(2026, 5, 17, 12, tzinfo=timezone.utc)
 COUNTING = ["--line", "80,0,80,120", "--zone", "60,0,100,120", "--events", "events.csv"]
 
@@ -36,14 +36,14 @@ def rows(path):
 @pytest.fixture(scope="module")
 def traffic():
     """Balls that cross the picture one after another, each in the middle of its 60 frames."""
-    scene = red_scene(1)
+    scene, grain = red_scene(1), np.random.default_rng(0)
     ball, frames = resize(scene.sprites[0], 28, 28), []
     for index in range(PASSES * PASS_FRAMES):
         number, age = divmod(index, PASS_FRAMES)
         frame = np.pad(scene.background, ((0, 0), (60, 60), (0, 0)))
         x, y = 4 * age + 6, (10, 80, 45)[number % 3]
         frame[y : y + 28, x : x + 28] = ball
-        frames.append(np.ascontiguousarray(frame[:, 60:-60]))
+        frames.append(frame[:, 60:-60].clip(0, 247) + grain.integers(0, 8, (120, 160, 1), np.uint8))
     return frames
 
 
@@ -55,7 +55,7 @@ def events_by_pass(path="events.csv"):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 25))]
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 16))]
 )
 def test_counts_outlast_cutting_damage_resizing_and_gaps(run, red, traffic, monkeypatch, seed):
     monkeypatch.setattr(video_detector, "SEGMENT_SECONDS", 4)

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from fasttrack.io.decoding.truncation import check_duration, check_size, matroska_index_start
 
 # More than the headers between two blocks of a Matroska file.
-MAX_HEADER_BYTES = 96
+MAX_HEADER_BYTES = 64
 # FFmpeg flags a break in a transport stream this many packets before the first that follows it.
 FLAG_LEAD = 2
 # A demuxer that fails this often in a row will not find its way back.

@@ -71,6 +71,19 @@ def test_a_playlists_segments_are_verified_too(folder, tmp_path, monkeypatch):
             frames_of(f"{listing}/a.m3u8")
 
 
+@needs_openssl
+def test_a_live_playlist_is_fetched_again(folder, tmp_path, monkeypatch):
+    certificate = make_certificate(tmp_path, "server", "IP:127.0.0.1")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    shutil.copy(folder / "a.ts", tmp_path)
+    playlist = PLAYLIST.format("a.ts").removesuffix("#EXT-X-ENDLIST\n")
+    (tmp_path / "a.m3u8").write_text(playlist)
+    with web_server(tmp_path, certificate) as address:
+        reader = VideoReader(f"{address}/a.m3u8", stop=30, max_lag=float("inf"))
+        (tmp_path / "a.m3u8").write_text(playlist + "#EXTINF:0.7,\na.ts\n" * 2)
+        assert (reader.is_live, len(list(reader)), reader.reconnections) == (True, 30, 0)
+
+
 def test_a_refused_login_is_not_repeated(folder):
     logins = []
     with rtsp_camera(folder / "a.h264", login="me:right", logins=logins) as address:
