@@ -28,8 +28,32 @@ class TimedFrame(NamedTuple):
     frame: NDArray[np.uint8]
 
 
+class Storage(NamedTuple):
+    """How a video's first frame is stored.
+
+    Attributes:
+        matrix, primaries, transfer: Its colour tags, in FFmpeg's numbers.
+        width, height: Its size there.
+        shown: The width and height of the pictures that are read.
+        stretch: By how much its width and its height grow as its pixels are made square.
+
+    Examples:
+        >>> hdv = Storage(1, 1, 1, 1440, 1080, (1920, 1080), (4 / 3, 1.0))
+        >>> hdv.shown[0] / hdv.stretch[0]
+        1440.0
+    """
+
+    matrix: int
+    primaries: int
+    transfer: int
+    width: int
+    height: int
+    shown: tuple[int, int]
+    stretch: tuple[float, float]
+
+
 class DamagedVideoError(OSError):
-    """The video is cut short or corrupt. The frames delivered before this error were sound.
+    """The video is cut short, a picture of a folder is broken, or a camera is lost for good.
 
     Examples:
         >>> import tempfile
