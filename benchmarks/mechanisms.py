@@ -80,7 +80,10 @@ def main(cache, *words):
     streets = [street.Street(name, detector, first) for name, first in CLIPS.items()]
     singles = single_object_clips(detector, Path(cache), "train").values()
     sequences = boxes.sequences("train")
-    print("| Taken out | Boxes, offline | Sparse | Online | Pictures, offline | Online | One id |", end="")
+    print(
+        "| Taken out | Boxes, offline | Sparse | Online | Pictures, offline | Online | One id |",
+        end="",
+    )
     print(" Frames a call | ms |")
     for name, (needs_pictures, patches) in MECHANISMS.items():
         if words and not any(word in name for word in words):

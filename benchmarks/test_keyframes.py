@@ -1,6 +1,5 @@
 """Keyframe detection against detecting on every frame: average precision, and our own time."""
 
-
 import numpy as np
 import pytest
 

@@ -22,7 +22,7 @@ from fasttrack.models.store import find_model
 FORMAT = "linker"
 # A box is reported if its IoU with a real object is expected to reach this. Below it, a box costs
 # more HOTA than it gains.
-MIN_QUALITY = 0.42
+MIN_QUALITY = 0.4
 # For how long a hidden object keeps its id by default.
 MEMORY_SECONDS = 3.0
 

@@ -30,6 +30,8 @@ cdef double LEAP = 6
 cdef double RIVAL_RATIO = 2.5, RIVAL_MARGIN = 0.5
 # A detection with this overlap is at a parked object's place, and the wait then counts as short.
 cdef double PARKED_IOU = 0.55, PARKED_WAIT = 0.3
+# So is one that lies this much inside that place with this overlap, as when it is half uncovered.
+cdef double PART_INSIDE = 0.9, PART_IOU = 0.25
 # Nothing is extrapolated for longer.
 cdef double LONGEST_SECONDS = 3
 
@@ -88,7 +90,7 @@ def find_pairs(
             out[WIDTH - 6] = a.similarity and out[WIDTH - 7] - a.similarity
             out[WIDTH - 5] = b.similarity and out[WIDTH - 7] - b.similarity
         if is_back(a, b):
-            resting = at_rest(a, &b.last.moment)
+            resting = at_rest(a, &b.last)
             a = &resting
         out[0] = stage
         describe_geometry(a, b, out + 1)
@@ -96,24 +98,34 @@ def find_pairs(
     return indices[0], indices[1], result
 
 
+cdef inline bint is_part(const double* box, const double* whole) noexcept nogil:
+    return share_in(box, corners(whole)) >= PART_INSIDE and overlap_of(box, whole) >= PART_IOU
+
+
 cdef inline bint is_back(Tracklet* a, Tracklet* b) noexcept nogil:
     """Whether `b` begins where `a` was parked before it was hidden."""
     return (
         b.last.moment.time - a.last.moment.time > PARKED_WAIT
         and is_parked(a)
-        and overlap_of(a.rest_box, b.last.box) >= PARKED_IOU
+        and (
+            overlap_of(a.rest_box, b.last.box) >= PARKED_IOU
+            or is_part(b.last.box, a.rest_box)
+        )
     )
 
 
-cdef Tracklet at_rest(Tracklet* a, Moment* now) noexcept nogil:
+cdef Tracklet at_rest(Tracklet* a, Observation* seen) noexcept nogil:
     """A parked object as it would be, had it been seen in its place a moment ago."""
     cdef Tracklet resting = a[0]
     cdef int which
+    cdef Moment* now = &seen.moment
     resting.last.box = a.rest_box
+    if is_part(seen.box, a.rest_box):
+        resting.last.box = seen.box
     resting.last.moment.time = now.time - PARKED_WAIT
     resting.last.moment.look = max(a.last.moment.look, now.look - 2)
     for which in range(FILTERS):
-        value_of(a.rest_box, filters(&resting)[which].value)
+        value_of(resting.last.box, filters(&resting)[which].value)
         filters(&resting)[which].rate = [0, 0, 0, 0]
     return resting
 

@@ -34,10 +34,15 @@ OUTPUTS = 1 + 3 * GUESSES
 
 # Once a keyframe has missed an object, its box is guessed for no longer than this.
 cdef double COAST_SECONDS = 1.0
+# Only where nothing moves are keyframes further apart than this.
+cdef double LONGEST_PERIOD = 0.7
+# Paths store their times less exactly, but to within this.
+cdef double CLOCK_ERROR = 2e-3
 # No filter moves a detection by more than this share of its size, as it would at a bounce.
 cdef double MAX_CORRECTION = 0.2
-# An object that is being shown, and is detected again later, needs only this share of the quality.
-cdef double BRIDGE_SHARE = 0.6
+# An object that is being shown, and is detected now or later, needs only this share of the quality.
+# One detection needs this much more, for a short track adds little even if it is right.
+cdef double SHOWN_SHARE = 0.7, SHORT_TRACK_SHARE = 0.75
 # A detector whose box reaches this share of its size past the edge does not cut boxes; nor do we.
 cdef double OVERHANG = 0.05, UNLIMITED = 1e9
 
@@ -155,20 +160,16 @@ cdef void guess(
 
 
 cdef void follow_path(
-    Tracklet* before, Tracklet* after, Moment* now, Paths paths, Place* place
+    Tracklet* before, Tracklet* after, Moment* now, PathPoint* point, PathPoint* end, Place* place
 ) noexcept nogil:
+    """`point` is where the tracker is now, and `end` where it was on the next detection's frame."""
     cdef float* out = &place.features[WIDTH - 8]
-    cdef PathPoint point, end
     cdef double[4] reached, goal
     cdef int axis
-    if not point_on_path(paths.points, paths.count, &before.last, now.time, &point):
-        return
     value_of(point.box, place.guesses[PATH])
     place.score = point.score
     out[0], out[1], out[2] = 1, point.score, point.trust
-    if after != NULL and point_on_path(
-        paths.points, paths.count, &before.last, after.last.moment.time, &end
-    ):
+    if end != NULL:
         value_of(end.box, reached)
         value_of(after.last.box, goal)
         out[3], out[4] = 1, overlap_of(end.box, after.last.box)
@@ -225,21 +226,43 @@ cdef void estimate(
     cdef Tracklet* nearest = before
     cdef float* out = place.features
     cdef double* box = place.box
+    cdef PathPoint point, end
+    cdef Tracklet past, future
     if before == NULL or (after != NULL and seconds_to(after, now) < seconds_to(before, now)):
         nearest = after
     memset(place, 0, sizeof(Place))
+    place.is_detected = place.score = nearest.last.moment.time == now.time
+    cdef bint has_path = before != NULL and not place.is_detected and point_on_path(
+        paths.points, paths.count, &before.last, now.time, &point
+    )
+    cdef bint has_end = has_path and after != NULL and point_on_path(
+        paths.points, paths.count, &before.last, after.last.moment.time, &end
+    )
+    # Time in which nothing in the box changed does not count, however long a camera is idle. If
+    # that is all the time since the detection, the detector would say the same again.
+    cdef bint is_as_detected = place.is_detected > 0
+    if has_path and point.rest > 0:
+        past, place.score = before[0], point.score
+        past.last.moment.time += point.rest
+        if past.last.moment.time > now.time - CLOCK_ERROR:
+            past.last.moment.time = now.time
+            is_as_detected, has_path = now.look == before.last.moment.look, False
+        nearest, before = &past if nearest == before or not has_path else nearest, &past
+    if after != NULL and before != NULL and after.last.moment.look - before.last.moment.look == 1:
+        future = after[0]
+        future.last.moment.time = min(after.last.moment.time, now.time + LONGEST_PERIOD)
+        nearest, after = &future if nearest == after else nearest, &future
     guess(before, after, now, place)
+    if has_path:
+        follow_path(before, after, now, &point, &end if has_end else NULL, place)
     place.source, place.confidence = nearest.last.serial, nearest.last.fused
     place.position, place.is_bridged = now.position, before != NULL and after != NULL
     memcpy(place.limits, view, sizeof(place.limits))
     if margin_of(nearest.last.box, nearest.last.moment.view) < -OVERHANG:
         place.limits = [-UNLIMITED, -UNLIMITED, UNLIMITED, UNLIMITED]
-    place.is_detected = place.score = nearest.last.moment.time == now.time
-    if before != NULL and not place.is_detected:
-        follow_path(before, after, now, paths, place)
     box_of(place.guesses[PATH], box)
     out[0], out[1] = future_looks >= 0, clip(future_looks, 0, 2)
-    out[2], out[3] = place.is_detected, logf(clip(now.period or 0.1, 0.01, 2))
+    out[2], out[3] = is_as_detected, logf(clip(now.period or 0.1, 0.01, LONGEST_PERIOD))
     out[4], out[5] = squash(now.agitation), 1 / (1 + nearest.last.age)
     out[6], out[7] = share_in_view(box, now.view), margin_of(box, now.view)
     out[8], out[9] = logf(min(whole.hits, 200.0)), whole.hits / whole.looks
@@ -456,7 +479,9 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
             out.xyxy[axis + 2] = min(
                 settled[row, axis] + settled[row, axis + 2] / 2, place.limits[axis + 2]
             )
-        share = BRIDGE_SHARE if place.is_bridged and tracks[track].is_shown else 1
+        share = 1 + SHORT_TRACK_SHARE / whole[track].hits
+        if tracks[track].is_shown:
+            share = SHOWN_SHARE if place.is_bridged or place.is_detected else 1
         tracks[track].is_shown = (
             settled[row, 4] >= share * min_quality
             and whole[track].peak >= min_confidence

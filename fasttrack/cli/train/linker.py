@@ -23,8 +23,8 @@ def linker(
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
     excerpts: Annotated[
         int, Option(min=1, help="How many excerpts of boxes to learn from.")
-    ] = 3500,
-    footage_excerpts: Annotated[int, Option(min=1, help="And how many of footage.")] = 1200,
+    ] = 3200,
+    footage_excerpts: Annotated[int, Option(min=1, help="And how many of footage.")] = 1400,
     leave_out: Annotated[
         list[str] | None,
         Option(help="Skip the sequences whose names begin with KIND and a hyphen.", metavar="KIND"),

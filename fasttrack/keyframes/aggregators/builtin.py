@@ -47,5 +47,8 @@ class LstmAggregator:
 
     def fuse(self, evidence: Evidence) -> Floats:
         result, evidence.memory[:] = self._network(evidence.values, evidence.memory)
+        # A miss is never a reason to be surer than the rule is.
+        ceiling = evidence["confidence"] * evidence["trust"] + (evidence["misses"] == 0)
+        confidence = np.minimum(result[:, 4], ceiling[:, 0])
         class_id = np.where(result[:, 5] >= 0, *evidence.classes.T)
-        return np.column_stack([xyxy_to_cxcywh(result[:, :4]), result[:, 4], class_id])
+        return np.column_stack([xyxy_to_cxcywh(result[:, :4]), confidence, class_id])

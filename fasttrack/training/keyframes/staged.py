@@ -23,8 +23,12 @@ from fasttrack.training.linker.sequences import shaken
 CROWD, SIDE_SHARE = (2.0, 8.0), (0.07, 0.22)
 # Sides a frame, from a walk at 30 frames a second to one at 7; and radians a frame of turning.
 SPEED, TURNING = (0.02, 0.2), 0.04
+# A clip's chance a frame that an object turns round, and the share of fast clips with bounces.
+REVERSALS, BOUNCING_SHARE = (0.0, 0.015, 0.04), 0.5
 # In this share of the clips there are only one or two objects, and they are far faster or stand.
 ODD_SHARE, ODD_SPEEDS = 0.25, (0.0, 0.5, 1.0, 2.0)
+# This share of the objects stands still.
+STANDING_SHARE = 0.15
 # This share of the movers is of no class that the detector knows.
 DISTRACTOR_SHARE = 0.15
 # The simulated detector needs to see this much of an object, and is this far off, in sizes.
@@ -78,11 +82,18 @@ def _walks(
     crossings = frame_count * speed / np.mean(frame_size)
     count = round(crowd * (1 + crossings))
     turns = random.normal(0, TURNING, (frame_count, count)).cumsum(axis=0)
+    # In some clips, objects also turn round, or bounce off the picture's edges.
+    turns += np.pi * (random.random(turns.shape) < random.choice(REVERSALS)).cumsum(axis=0)
     heading = random.uniform(0, 2 * np.pi, count) + turns
     steps = np.stack([np.cos(heading), np.sin(heading)], axis=2)
-    paths = (steps * speed * random.uniform(0.4, 1.4, (count, 1))).cumsum(axis=0)
+    paces = random.uniform(0.4, 1.4, (count, 1)) * (random.random((count, 1)) >= STANDING_SHARE)
+    paths = (steps * speed * paces).cumsum(axis=0)
     in_view = paths[random.integers(frame_count, size=count), np.arange(count)]
-    return paths - in_view + random.random((count, 2)) * frame_size
+    paths += random.random((count, 2)) * frame_size - in_view
+    if crossings > 1 and random.random() < BOUNCING_SHARE:
+        room = np.subtract(frame_size, 1.5 * side).clip(1)
+        return np.abs(paths[:, : round(crowd)] % (2 * room) - room) + 0.75 * side
+    return paths
 
 
 def _cut_out(frame: Image, truth: Detections, side: float, random: np.random.Generator) -> Image:

@@ -23,9 +23,11 @@ from fasttrack.training.linker.sequences import shaken
 from fasttrack.training.linker.train import Examples, Source, box_examples
 
 EXCERPT_FRAMES = 110
-INTERVALS = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20)
+INTERVALS = (1, 1, 2, 3, 4, 5, 6, 8, 10, 14, 20)
 # The shares of the excerpts that have one labelled target, and that are staged.
-TARGET_SHARE, STAGED_SHARE = 0.35, 0.25
+TARGET_SHARE, STAGED_SHARE = 0.35, 0.3
+# In this share the picture freezes for a while. Otherwise only false objects would stand still.
+PAUSED_SHARE = 0.12
 PERTURBED_SHARE = 0.25
 # In this share the camera switches to infrared, after which no object looks as it did.
 INFRARED_SHARE = 0.07
@@ -47,7 +49,9 @@ def footage_source(footage: Sequence[Footage], detectors: Sequence[str]) -> Sour
         clip = ReplaySampler(single if is_single else whole).draw(
             random, EXCERPT_FRAMES, PERTURBED_SHARE
         )
-        if random.random() < STAGED_SHARE:
+        if random.random() < PAUSED_SHARE:
+            clip = _paused(clip, random)
+        elif random.random() < STAGED_SHARE:
             clip, is_single = _unreliable(stage(clip, random, EXCERPT_FRAMES), random), False
         return _examples(clip, not is_single, recorder, random)
 
@@ -83,15 +87,22 @@ def _examples(
     return examples
 
 
+def _paused(clip: ReplayClip, random: np.random.Generator) -> ReplayClip:
+    repeats = np.ones(len(clip), np.int64)
+    repeats[random.integers(len(clip) // 2 + 1)] = random.integers(20, 70)
+    return replace(clip, indices=np.repeat(clip.indices, repeats)[:EXCERPT_FRAMES].tolist())
+
+
 def _unreliable(clip: StagedClip, random: np.random.Generator) -> StagedClip:
-    """With a detector that has lapses, and sees sure objects on single frames where none is."""
-    lapse, ghost = random.random(2) ** 2 * (0.4, 0.15)
-    blind = random.random((len(clip), 3)).repeat(random.integers(5, 35), axis=0) < lapse
-    found = []
-    for each, truth, is_blind in zip(clip.found, clip.truth, blind, strict=False):
+    """With a detector that has lapses and doubts, and sees sure objects on single frames where none is."""
+    lapse, doubt, ghost = random.random(3) ** 2 * (0.4, 0.5, 0.15)
+    moods, found = random.random((len(clip), 3)).repeat(random.integers(5, 35), axis=0), []
+    for each, truth, mood in zip(clip.found, clip.truth, moods, strict=False):
         assert truth.tracker_id is not None
-        unseen = truth.xyxy[is_blind[truth.tracker_id % 3]]
-        each = each[box_iou(each.xyxy, unseen).max(axis=1, initial=0) < 0.6]
+        is_its_box = box_iou(each.xyxy, truth.xyxy) >= 0.6
+        is_weak = is_its_box @ (mood[truth.tracker_id % 3] > 1 - doubt)
+        each = Detections(each.xyxy, each.confidence * np.where(is_weak, 0.2, 1))
+        each = each[~(is_its_box @ (mood[truth.tracker_id % 3] < lapse))]
         ghosts = each[:1] if random.random() < ghost else each[:0]
         xyxy = np.vstack([each.xyxy, shaken(ghosts.xyxy, 3.0, random)])
         found.append(Detections(xyxy, np.append(each.confidence, ghosts.confidence)))

@@ -180,11 +180,14 @@ def _cropped(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
 
 
 def _with_faults(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
-    """A detector that jitters, drops single boxes, and loses objects for a while."""
+    """A detector that jitters, drops single boxes, and loses or doubts objects for a while."""
     found, (jitter, drop, lapse) = excerpt.found, random.random(3) ** 2 * (0.05, 0.2, 0.2)
     spell = found.frame // random.integers(4, 30) + 64 * (_owners(excerpt) + 1)
     is_kept = (random.random(spell.max() + 1)[spell] >= lapse) & (random.random(len(found)) >= drop)
-    return replace(excerpt, found=replace(found, xyxy=shaken(found.xyxy, jitter, random))[is_kept])
+    is_weak = random.random(spell.max() + 1)[spell] < 0.3 * random.random() ** 2
+    confidence = found.confidence * np.where(is_weak, random.uniform(0.15, 0.4), 1)
+    found = replace(found, xyxy=shaken(found.xyxy, jitter, random), confidence=confidence)
+    return replace(excerpt, found=found[is_kept])
 
 
 def _with_false_objects(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
@@ -200,8 +203,9 @@ def _with_false_objects(excerpt: Excerpt, random: np.random.Generator) -> Excerp
         xyxy = np.tile(shaken(found.xyxy[row : row + 1], 3.0, random), (len(frame), 1))
         weak = random.uniform(0.1, 0.3) * random.uniform(0.7, 1.5, len(frame))
         parts.append(BoxTable.of(frame, shaken(xyxy, 0.03, random), weak))
-    ghosts = found[random.random(len(found)) < 0.05 * random.random()]
-    weaker = ghosts.confidence * np.sqrt(random.random(len(ghosts)))
+    strength = random.random()  # A detector's false boxes are few, or else they are weak.
+    ghosts = found[random.random(len(found)) < 0.02 + 0.3 * (1 - strength) ** 3]
+    weaker = ghosts.confidence * (0.15 + 0.85 * strength * np.sqrt(random.random(len(ghosts))))
     parts.append(replace(ghosts, xyxy=shaken(ghosts.xyxy, 2.0, random), confidence=weaker))
     return replace(excerpt, found=BoxTable.concatenate(parts, [0] * len(parts)))
 
