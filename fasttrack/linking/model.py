@@ -23,6 +23,8 @@ FORMAT = "linker"
 # A box is reported if its IoU with a real object is expected to reach this. Below it, a box costs
 # more HOTA than it gains.
 MIN_QUALITY = 0.4
+# Where the user's threshold has already removed the weak tracks, this share of it is enough.
+QUALITY_PER_CONFIDENCE = 0.7
 # For how long a hidden object keeps its id by default.
 MEMORY_SECONDS = 3.0
 
@@ -49,7 +51,7 @@ def thresholds(min_confidence: float | None) -> tuple[float, float]:
     """The quality that a reported box needs, and the confidence that one of its detections does."""
     if min_confidence is None:
         return MIN_QUALITY, -math.inf
-    return min(MIN_QUALITY, min_confidence), min_confidence
+    return min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence), min_confidence
 
 
 class Pairs(NamedTuple):

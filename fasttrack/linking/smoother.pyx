@@ -470,7 +470,8 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
     cdef Result* first = <Result*>cnp.PyArray_DATA(result)
     cdef Result* out = first
     cdef Place* place
-    cdef double share
+    # Online, a short track may yet become a long one.
+    cdef double share, short_share = 0 if wholes is tracklets else SHORT_TRACK_SHARE
     cdef Py_ssize_t row, axis, track
     for row in range(settled.shape[0]):
         place, track = &table[row], <Py_ssize_t>table[row].track
@@ -479,7 +480,7 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
             out.xyxy[axis + 2] = min(
                 settled[row, axis] + settled[row, axis + 2] / 2, place.limits[axis + 2]
             )
-        share = 1 + SHORT_TRACK_SHARE / whole[track].hits
+        share = 1 + short_share / whole[track].hits
         if tracks[track].is_shown:
             share = SHOWN_SHARE if place.is_bridged or place.is_detected else 1
         tracks[track].is_shown = (
