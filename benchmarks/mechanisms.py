@@ -71,7 +71,10 @@ MECHANISMS = {
     "undecoded frames": (True, constant(heuristic, SPARING_GAP=np.inf)),
     "the limit on travel": (True, constant(heuristic, LONGEST_TRAVEL=np.inf)),
     "the check of newcomers": (True, constant(heuristic, CHECK_FRAMES=-1)),
-    "the alert on stray motion": (True, constant(heuristic, ALERT_FRAMES=np.inf)),
+    "the alert on stray motion": (
+        True,
+        constant(heuristic, ALERT_FRAMES=np.inf, ALERT_SECONDS=np.inf),
+    ),
 }
 
 
@@ -98,7 +101,8 @@ def main(cache, *words):
             runs = [street.run_all(streets, offline=offline) for offline in (True, False)]
             cells += [f"{each[..., 0].mean():.3f}" for each in runs]
             cells.append(f"{scores(singles, Replay(offline=True), one_id, 2).mean():.3f}")
-        cost = f"{street.frames_a_call(runs[0]):.1f} | {1000 * np.mean(runs[0][..., 3] / runs[0][..., 1]):.1f}"
+        seconds = np.mean(runs[0][..., 3] / runs[0][..., 1])
+        cost = f"{street.frames_a_call(runs[0]):.1f} | {1000 * seconds:.1f}"
         print(f"| {name} | {' | '.join(cells)} | {cost} |", flush=True)
 
 

@@ -31,6 +31,7 @@ _PEDESTRIANS = "person,people,pedestrian,human,man,woman,child"
 _PEOPLE = f"{_PEDESTRIANS},rider,cyclist,driver,player,worker"
 _CYCLES = "bicycle,bike,motorcycle,motorbike,motor,moped,scooter,tricycle"
 _RIDDEN = f"{_CYCLES},wheelchair,stroller,horse,elephant,boat,skateboard,surfboard,snowboard,skis"
+_LONG_VEHICLES = "bus,truck,lorry,train,tram,trailer"
 _CARRIED = (
     "backpack,handbag,bag,suitcase,umbrella,tie,baseball bat,baseball glove,tennis racket,"
     "helmet,vest,jacket,coat,dress,face,head"
@@ -55,6 +56,11 @@ _COMPANIONS = frozenset(
 def are_companions(first: str, second: str) -> bool:
     """Return whether objects of two classes often share one place, as a rider and a bicycle do."""
     return frozenset((_key(first), _key(second))) in _COMPANIONS
+
+
+def is_long_vehicle(name: str) -> bool:
+    """Return whether a class is one whose sections look like whole objects of it."""
+    return _key(name) in _LONG_VEHICLES.split(",")
 
 
 def is_pedestrian(name: str) -> bool:

@@ -20,6 +20,7 @@ from fasttrack.keyframes.crops import CropDetector
 from fasttrack.keyframes.crops.hints import Hints
 from fasttrack.keyframes.follower import Follower
 from fasttrack.keyframes.schedulers import PacedScheduler, Scheduler, Situation
+from fasttrack.keyframes.sections import without_sections
 from fasttrack.linking.appearance import describe, in_frame
 from fasttrack.linking.model import Ids
 from fasttrack.linking.online import OnlineLinker
@@ -134,7 +135,7 @@ class KeyframeLoop:
         self.totals.call_count += calls
         self.totals.class_names = found.class_names
         self.totals.spend("detect", started)
-        return in_frame(found, image.shape)
+        return without_sections(in_frame(found, image.shape))
 
     def merge(self, frame: Frame, found: Detections) -> tuple[Floats, Floats32, float]:
         """Take in a detector's result.

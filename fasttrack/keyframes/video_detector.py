@@ -26,6 +26,7 @@ from fasttrack.io.run import Run
 from fasttrack.io.step import Step
 from fasttrack.keyframes import sources
 from fasttrack.keyframes.aggregators import AGGREGATOR_NAMES, Aggregator
+from fasttrack.keyframes.factory import LoopFactory
 from fasttrack.keyframes.loop import KeyframeLoop, Totals
 from fasttrack.keyframes.offline.checkpoints import Checkpoints
 from fasttrack.keyframes.offline.driver import OfflineDriver, streamed_steps
@@ -34,7 +35,6 @@ from fasttrack.keyframes.offline.segments import SEGMENT_SECONDS, Seams, Segment
 from fasttrack.keyframes.online import OnlineDriver
 from fasttrack.keyframes.options import Options
 from fasttrack.keyframes.realtime import RealtimeDriver
-from fasttrack.keyframes.recipe import Recipe
 from fasttrack.keyframes.schedulers import SCHEDULER_NAMES, Scheduler
 from fasttrack.linking.model import MEMORY_SECONDS
 
@@ -123,32 +123,32 @@ class VideoDetector(Versioned):
             linker=_located(linker, ()),
         )
         # A mistake in the options is reported before any download.
-        Recipe(replace(options, crops=False), lambda frame: Detections.empty())(Totals())
-        self._recipe = Recipe(options, load_detector(detector, classes=classes, size=size))
+        LoopFactory(replace(options, crops=False), lambda frame: Detections.empty())(Totals())
+        self._factory = LoopFactory(options, load_detector(detector, classes=classes, size=size))
         self.reset()
 
     @property
     def detector(self) -> Detector:
         """The detector; it may be replaced."""
-        return self._recipe.detector
+        return self._factory.detector
 
     @detector.setter
     def detector(self, value: Detector) -> None:
-        self._recipe.detector = value
+        self._factory.detector = value
 
     @property
     def offline(self) -> bool | None:
         """The argument of that name; it may be changed between videos."""
-        return self._recipe.options.offline
+        return self._factory.options.offline
 
     @offline.setter
     def offline(self, value: bool | None) -> None:
-        self._recipe.options.offline = value
+        self._factory.options.offline = value
 
     @property
     def realtime(self) -> bool:
         """The argument of that name."""
-        return self._recipe.options.realtime
+        return self._factory.options.realtime
 
     @property
     def stage_seconds(self) -> dict[str, float]:
@@ -239,7 +239,7 @@ class VideoDetector(Versioned):
         """
         check_workers(jobs, cluster)
         items: Any = sources.open_source(source, start, stop)
-        options, is_live = self._recipe.options, getattr(items, "is_live", False)
+        options, is_live = self._factory.options, getattr(items, "is_live", False)
         frames = sources.timed_frames(items, start, stop, options.realtime and not is_live)
         if getattr(items, "is_stills", False):
             return Run(_from(self._photographs(frames), items))
@@ -274,15 +274,15 @@ class VideoDetector(Versioned):
         cluster: str | None,
         folder: str | os.PathLike[str] | None,
     ) -> _Steps:
-        online, recipe, checkpoints = self._start_video(), self._recipe, None
-        seconds = SEGMENT_SECONDS if recipe.may_be_split else math.inf
+        online, factory, checkpoints = self._start_video(), self._factory, None
+        seconds = SEGMENT_SECONDS if factory.may_be_split else math.inf
         with closing(reader):
             segments = reader.segments(seconds, *sources.range_within(reader, start, stop))
             if folder is not None and len(segments) > 1:
                 parts = [(segment.start, segment.stop) for segment in segments]
-                made_from = fingerprint(recipe.fingerprint(), reader.fingerprint(), parts)
+                made_from = fingerprint(factory.fingerprint(), reader.fingerprint(), parts)
                 checkpoints = Checkpoints(Path(folder), made_from)
-            run = SegmentedRun(recipe, reader, segments, jobs, cluster, checkpoints)
+            run = SegmentedRun(factory, reader, segments, jobs, cluster, checkpoints)
             seams, pictures = Seams(self._totals), Rereader(reader)
             driver = OfflineDriver(online.loop, seams.extras)
             steps = driver.steps(run.tables(seams), lambda index: partial(pictures.read, index))
@@ -305,11 +305,11 @@ class VideoDetector(Versioned):
 
     def _photographs(self, frames: sources.TimedFrames) -> _Steps:
         """Unrelated pictures are each a shot of one frame."""
-        recipe = self._recipe.for_photographs()
+        factory = self._factory.for_photographs()
         with closing(frames):
             for index, time, frame in frames:
                 with self._lock:
-                    found = OnlineDriver(recipe(self._totals)).update(as_frame(frame), time)
+                    found = OnlineDriver(factory(self._totals)).update(as_frame(frame), time)
                 yield Step(index, time, frame, found, True)
 
     def _timed(
@@ -317,7 +317,7 @@ class VideoDetector(Versioned):
     ) -> sources.TimedFrames:
         """The frames, while a paced loop is told how long reading and the caller take."""
         with closing(frames):
-            if self._recipe.options.fps is None:
+            if self._factory.options.fps is None:
                 yield from frames
                 return
             since = perf_counter() - sum(self.stage_seconds.values())
@@ -330,9 +330,9 @@ class VideoDetector(Versioned):
 
     def _start_video(self) -> OnlineDriver:
         """Each video has a loop of its own, and `update` goes on with the latest."""
-        kind = RealtimeDriver if self._recipe.options.realtime else OnlineDriver
+        kind = RealtimeDriver if self._factory.options.realtime else OnlineDriver
         with self._lock:
-            self._driver = kind(self._recipe(self._totals))
+            self._driver = kind(self._factory(self._totals))
             return self._driver
 
     def _stored(self) -> dict[str, Any]:
@@ -343,7 +343,7 @@ class VideoDetector(Versioned):
         if isinstance(detector, ClassFilter):
             classes, detector = detector.classes, detector.detector
         return {
-            "options": vars(self._recipe.options),
+            "options": vars(self._factory.options),
             "detector": detector,
             "classes": classes,
             "totals": vars(self._totals),
@@ -357,7 +357,7 @@ class VideoDetector(Versioned):
             detector = load_detector(**detector)
         else:
             detector = load_detector(detector, state["classes"])
-        self._recipe = Recipe(Options(**state["options"]), detector)
+        self._factory = LoopFactory(Options(**state["options"]), detector)
         self._totals = Totals(**state["totals"])
         driver = self._start_video()
         driver.loop.restore(state["loop"])

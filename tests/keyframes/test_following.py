@@ -8,9 +8,9 @@ from fasttrack.core.boxes import paired_iou
 from fasttrack.core.geometry import cxcywh_to_xyxy
 from fasttrack.keyframes import following
 from fasttrack.keyframes.aggregators import RuleAggregator
+from fasttrack.keyframes.factory import LoopFactory
 from fasttrack.keyframes.loop import Totals
 from fasttrack.keyframes.options import Options
-from fasttrack.keyframes.recipe import Recipe
 from tests.scenes import Scene
 
 SCENE = Scene(frames=30, objects=4)
@@ -24,7 +24,7 @@ class Listener(RuleAggregator):
 
 def new_loop():
     options = Options("kcf", "fixed", Listener(), 3, 0.4)
-    return Recipe(options, lambda frame: Detections.empty())(Totals())
+    return LoopFactory(options, lambda frame: Detections.empty())(Totals())
 
 
 @pytest.mark.parametrize("seed", range(4))

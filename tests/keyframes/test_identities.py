@@ -260,3 +260,17 @@ def test_masks_and_data_stay_with_their_objects(offline):
     for each in results(VideoDetector(detect, offline=offline), FRAMES):
         assert each.data["number"].tolist() == [0, 1, 2]
         assert each.data["mask"][:, :, 0].argmax(axis=1).tolist() == [0, 1, 2]
+
+
+@MODES
+@pytest.mark.parametrize(("name", "count"), [("bus", 1), ("person", 3)])
+def test_the_halves_of_a_long_vehicle_are_no_further_objects(name, count, offline):
+    boxes = [[[20 + 2 * index, 80, 160 + 2 * index, 130]] for index in range(50)]
+    frames, random = film(boxes), np.random.default_rng(0)
+    knower = Knower(frames, boxes)
+
+    def detect(frame):
+        xyxy = knower(frame).xyxy + np.array([(0, 0, 0, 0), (0, 0, -75, 0), (75, 0, 0, 0)])
+        return Detections(xyxy, random.uniform(0.6, 0.9, 3), class_names=[name])
+
+    assert len(ids_of(results(VideoDetector(detect, offline=offline), frames))) == count

@@ -32,9 +32,9 @@ from fasttrack.io.images import is_image
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader, read_frames
 from fasttrack.keyframes.analysis import ASSUMED_FPS
+from fasttrack.keyframes.factory import LoopFactory
 from fasttrack.keyframes.loop import KeyframeLoop, Totals
 from fasttrack.keyframes.options import Options
-from fasttrack.keyframes.recipe import Recipe
 from fasttrack.keyframes.video_detector import VideoDetector
 
 # Part of each cached file's name.
@@ -183,7 +183,7 @@ class ReplayClip:
 
     def loop(self, frames: Sequence[tuple[int, float, Image]], options: Options) -> KeyframeLoop:
         """A loop for these of its `timed_frames`, for callers that look inside."""
-        return Recipe(options, self.replay(frames))(Totals())
+        return LoopFactory(options, self.replay(frames))(Totals())
 
     def timed_frames(self) -> list[tuple[int, float, Image]]:
         """The pictures as ``(index, time, frame)``."""

@@ -25,9 +25,12 @@ IDLE_FRAMES, IDLE_SECONDS = 60, 5.0
 ACTIVITY_DECAY, ACTIVE_PIXELS = 0.8, 15.0
 # From this stride on, a mask's pixel averages so much noise away that it counts twice.
 COARSE_STRIDE = 8
-# Motion that no object explains is looked at every few frames, while it is this many times its
-# usual level. That level follows it over these many frames, so wind in a tree soon costs nothing.
-ALERT_FRAMES, ALERT_RATIO, USUAL_FRAMES = 3, 2.5, 90
+# Motion that no object explains is looked at within so many frames and seconds, while it is this
+# many times its usual level. From this share of the picture on, it is looked at a frame sooner.
+ALERT_FRAMES, ALERT_SECONDS, ALERT_RATIO, LARGE_SHARE = 3, 0.2, 3.0, 0.01
+# That level rises over the first number of frames, so wind in a tree soon costs nothing. It falls
+# over the second, so each car of a stream is news.
+RISING_FRAMES, FALLING_FRAMES = 90, 6
 # A sure newcomer that its tracker cannot follow, or that appeared where nothing moved, is checked
 # after this many frames. The checks are at least this far apart.
 CHECK_FRAMES, CHECK_SPACING = 2, 20
@@ -63,6 +66,7 @@ class HeuristicScheduler:
         self._seconds = self._active_seconds = 0.0
         self._activity = self._stray_activity = self._usual_stray = 0.0
         self._has_newcomer = self._is_first = self._is_disturbed = self.spares_frames = False
+        self._is_alert = False
         self._since_check, self._frames_seen = CHECK_SPACING, 0
 
     @property
@@ -98,7 +102,7 @@ class HeuristicScheduler:
         self._has_newcomer = bool((situation.hits == 1).any())
         self._is_first = loss is None
         self.age = self.active_age = 0
-        self._seconds = self._active_seconds = 0.0
+        self._seconds = self._active_seconds = self._stray_activity = 0.0
 
     def planned_urgency(self, situation: Situation) -> float:
         """How much of the gap has passed, on a frame on which something moves."""
@@ -113,9 +117,10 @@ class HeuristicScheduler:
             (self._active_seconds + frame.seconds) / LONGEST_SECONDS * self.effort,
             (self.active_age + situation.frames) * self._top_speed / LONGEST_TRAVEL * self.effort,
         )
-        is_stray = self._stray_activity > ACTIVE_PIXELS + ALERT_RATIO * self._usual_stray
-        if is_stray and frame.camera == FIXED:
-            return max(urgency, self.age / ALERT_FRAMES * min(self.effort, 1.0))
+        if self._is_alert and frame.camera == FIXED:
+            frames = ALERT_FRAMES - (self.stray_share >= LARGE_SHARE)
+            waited = max(self.age / frames, round(self._seconds, 3) / ALERT_SECONDS)
+            return max(urgency, waited * min(self.effort, 1.0))
         return urgency
 
     def _is_active(self, situation: Situation) -> bool:
@@ -126,10 +131,14 @@ class HeuristicScheduler:
         self.stray_share = self.changed_share and situation.stray_share()
         pixels = motion.mask.size * (2 if motion.stride >= COARSE_STRIDE else 1)
         self._activity = ACTIVITY_DECAY * self._activity + self.changed_share * pixels
-        self._stray_activity = ACTIVITY_DECAY * self._stray_activity + self.stray_share * pixels
+        stray = self.stray_share * pixels / situation.frames
+        excess = max(stray - ALERT_RATIO * self._usual_stray, 0)
+        self._stray_activity = ACTIVITY_DECAY * self._stray_activity + excess * situation.frames
+        self._is_alert = self._stray_activity > ACTIVE_PIXELS
         self._frames_seen += situation.frames
-        rate = situation.frames / min(self._frames_seen, max(USUAL_FRAMES, situation.frames))
-        self._usual_stray += rate * (self._stray_activity - self._usual_stray)
+        frames = RISING_FRAMES if stray > self._usual_stray else FALLING_FRAMES
+        rate = min(situation.frames / min(self._frames_seen + FALLING_FRAMES, frames), 1.0)
+        self._usual_stray += rate * (stray - self._usual_stray)
         is_moving = self._activity > ACTIVE_PIXELS or self._top_speed > MOVING_SIDES
         return is_moving or situation.frame.camera != FIXED
 

@@ -94,7 +94,7 @@ def _paused(clip: ReplayClip, random: np.random.Generator) -> ReplayClip:
 
 
 def _unreliable(clip: StagedClip, random: np.random.Generator) -> StagedClip:
-    """With a detector that has lapses and doubts, and sees sure objects on single frames where none is."""
+    """With a detector that has lapses and doubts, and now and then sees what is not there."""
     lapse, doubt, ghost = random.random(3) ** 2 * (0.4, 0.5, 0.15)
     moods, found = random.random((len(clip), 3)).repeat(random.integers(5, 35), axis=0), []
     for each, truth, mood in zip(clip.found, clip.truth, moods, strict=False):

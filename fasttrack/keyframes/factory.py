@@ -30,7 +30,7 @@ RECALL_FIRST_CONFIDENCE = 0.2
 
 
 @dataclass
-class Recipe:
+class LoopFactory:
     """A `VideoDetector`'s options and its detector. Calling it gives a new loop."""
 
     options: Options
@@ -71,10 +71,10 @@ class Recipe:
         parts = (self.options.scheduler, self.options.aggregator)
         return all(isinstance(part, str) for part in parts) and self.options.fps is None
 
-    def for_photographs(self) -> Recipe:
+    def for_photographs(self) -> LoopFactory:
         """The same for unrelated pictures, of which nothing is known but their detections."""
         options = replace(self.options, aggregator="none", crops=bool(self.options.crops))
-        return Recipe(options, self.detector)
+        return LoopFactory(options, self.detector)
 
     def fingerprint(self) -> str:
         """A digest of all that decides what is observed on a given video.
