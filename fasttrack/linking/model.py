@@ -23,6 +23,8 @@ FORMAT = "linker"
 # A box is reported if its IoU with a real object is expected to reach this. Below it, a box costs
 # more HOTA than it gains.
 MIN_QUALITY = 0.4
+# Without a threshold from the user, one detection must reach this share of the detector's scale.
+MIN_LEVEL = 0.35
 # Where the user's threshold has already removed the weak tracks, this share of it is enough.
 QUALITY_PER_CONFIDENCE = 0.7
 # For how long a hidden object keeps its id by default.
@@ -47,11 +49,12 @@ def check_memory(memory: float) -> None:
         raise ValueError(f"memory must be a number of seconds, at least 0, got {memory}")
 
 
-def thresholds(min_confidence: float | None) -> tuple[float, float]:
-    """The quality that a reported box needs, and the confidence that one of its detections does."""
+def thresholds(min_confidence: float | None) -> tuple[float, float, float]:
+    """The quality that a reported box needs, and the confidence and level that one of its
+    object's detections does."""
     if min_confidence is None:
-        return MIN_QUALITY, -math.inf
-    return min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence), min_confidence
+        return MIN_QUALITY, -math.inf, MIN_LEVEL
+    return min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence), min_confidence, 0.0
 
 
 class Pairs(NamedTuple):

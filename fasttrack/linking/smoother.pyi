@@ -33,5 +33,6 @@ def report(
     ids: Ids,
     min_quality: float,
     min_confidence: float,
+    min_level: float,
 ) -> Array: ...
 def shown_ids(tracklets: Array, owners: Ints) -> tuple[Ints, Ints]: ...

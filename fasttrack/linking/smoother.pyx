@@ -457,7 +457,16 @@ cdef bint comes_first(const Result& a, const Result& b) noexcept nogil:
     return a.position < b.position or (a.position == b.position and a.tracker_id < b.tracker_id)
 
 
-def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double min_quality, double min_confidence):
+def report(
+    places,
+    const double[:, ::1] settled,
+    tracklets,
+    wholes,
+    ids,
+    double min_quality,
+    double min_confidence,
+    double min_level,
+):
     """A `RESULT` for each place that is to be shown, by frame and then by id.
 
     A track gets its class, and the id ``ids.next_id``, when it is first shown. The places are in
@@ -486,6 +495,7 @@ def report(places, const double[:, ::1] settled, tracklets, wholes, ids, double 
         tracks[track].is_shown = (
             settled[row, 4] >= share * min_quality
             and whole[track].peak >= min_confidence
+            and whole[track].peak_level >= min_level
             and tracks[track].hits > 0
             and out.xyxy[2] > out.xyxy[0]
             and out.xyxy[3] > out.xyxy[1]

@@ -54,7 +54,8 @@ cdef struct Tracklet:
     double errors[FILTERS]  # How many sides each filter's prediction is usually off.
     double hits, seconds, looks  # Detections, and the time and keyframes that they span.
     double level, rank, nesting  # Means over all the detections.
-    double recent_level, peak
+    double recent_level
+    double peak, peak_level  # The highest confidence and level.
     double classes[2]  # The leading class and its rival,
     double votes[2]  # and their summed levels.
     double similarity  # How alike its detections usually look.

@@ -67,7 +67,7 @@ cdef void start(Tracklet* tracklet, Observation* seen) noexcept nogil:
     for which in range(FILTERS):
         filters(tracklet)[which].rate_variance = FIRST_RATE_VARIANCE[which]
     tracklet.hits = tracklet.looks = 1
-    tracklet.level = tracklet.recent_level = tracklet.votes[0] = seen.level
+    tracklet.level = tracklet.recent_level = tracklet.peak_level = tracklet.votes[0] = seen.level
     tracklet.rank, tracklet.nesting, tracklet.peak = seen.rank, seen.nesting, seen.confidence
     tracklet.classes[0] = tracklet.classes[1] = seen.class_id
     tracklet.rest_box = seen.box
@@ -118,6 +118,7 @@ cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil:
         seen.level - tracklet.recent_level
     )
     tracklet.peak = max(tracklet.peak, seen.confidence)
+    tracklet.peak_level = max(tracklet.peak_level, seen.level)
     vote(tracklet.classes, tracklet.votes, seen.class_id, seen.level)
     note_rest(tracklet, seen.box, seconds)
     tracklet.last = seen[0]
