@@ -11,6 +11,9 @@ from fasttrack.core.arrays import Array
 from fasttrack.core.detections import Detections
 from fasttrack.linking.table import as_detections
 
+# The quality of a good box. A poorer one caps its object's confidence in proportion.
+GOOD_QUALITY = 0.8
+
 
 class ExtraColumns:
     """The masks and other `data` of detections, by serial. Most detectors give none.
@@ -61,7 +64,8 @@ def as_objects(
 
     No object is surer than the track model is of its box, nor less sure than what is reported.
     """
-    rows["confidence"] = np.maximum(np.minimum(rows["confidence"], rows["quality"]), min_confidence)
+    capped = np.minimum(rows["confidence"], rows["quality"] / GOOD_QUALITY)
+    rows["confidence"] = np.maximum(capped, min_confidence)
     frames = list(frames)
     objects = as_detections(rows, frames, class_names)
     for found, part in zip(objects, frames, strict=True) if extras.rows else ():

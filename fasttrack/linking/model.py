@@ -49,12 +49,13 @@ def check_memory(memory: float) -> None:
         raise ValueError(f"memory must be a number of seconds, at least 0, got {memory}")
 
 
-def thresholds(min_confidence: float | None) -> tuple[float, float, float]:
-    """The quality that a reported box needs, and the confidence and level that one of its
-    object's detections does."""
+def thresholds(min_confidence: float | None) -> tuple[float, float, float, float]:
+    """The quality that a reported box needs; the same once a keyframe has missed its object; and
+    the confidence and level that one of the object's detections needs."""
     if min_confidence is None:
-        return MIN_QUALITY, -math.inf, MIN_LEVEL
-    return min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence), min_confidence, 0.0
+        return MIN_QUALITY, MIN_QUALITY, -math.inf, MIN_LEVEL
+    quality = min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence)
+    return quality, min(MIN_QUALITY, min_confidence), min_confidence, 0.0
 
 
 class Pairs(NamedTuple):

@@ -32,6 +32,7 @@ def report(
     wholes: Array,
     ids: Ids,
     min_quality: float,
+    min_missed_quality: float,
     min_confidence: float,
     min_level: float,
 ) -> Array: ...

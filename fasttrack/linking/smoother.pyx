@@ -51,7 +51,7 @@ cdef struct Place:
     double track, frame  # Rows of the tracklets and of the moments.
     double position
     double source  # The serial of the nearest detection.
-    double confidence, is_detected, is_bridged, score
+    double confidence, is_detected, is_bridged, is_missed, score
     double box[4]  # The likeliest guess.
     double level, support  # The object's mean level, and how firmly detections hold it here.
     double limits[4]  # The xyxy that the box is cut to.
@@ -62,7 +62,7 @@ cdef struct Place:
 PLACE = np.dtype(
     [
         *[(name, "f8") for name in ("track", "frame", "position", "source")],
-        *[(name, "f8") for name in ("confidence", "is_detected", "is_bridged", "score")],
+        *[(name, "f8") for name in ("confidence", "is_detected", "is_bridged", "is_missed", "score")],
         ("box", "f8", (4,)),
         ("level", "f8"),
         ("support", "f8"),
@@ -257,6 +257,7 @@ cdef void estimate(
         follow_path(before, after, now, &point, &end if has_end else NULL, place)
     place.source, place.confidence = nearest.last.serial, nearest.last.fused
     place.position, place.is_bridged = now.position, before != NULL and after != NULL
+    place.is_missed = after == NULL and now.look != before.last.moment.look
     memcpy(place.limits, view, sizeof(place.limits))
     if margin_of(nearest.last.box, nearest.last.moment.view) < -OVERHANG:
         place.limits = [-UNLIMITED, -UNLIMITED, UNLIMITED, UNLIMITED]
@@ -464,6 +465,7 @@ def report(
     wholes,
     ids,
     double min_quality,
+    double min_missed_quality,
     double min_confidence,
     double min_level,
 ):
@@ -493,7 +495,7 @@ def report(
         if tracks[track].is_shown:
             share = SHOWN_SHARE if place.is_bridged or place.is_detected else 1
         tracks[track].is_shown = (
-            settled[row, 4] >= share * min_quality
+            settled[row, 4] >= share * (min_missed_quality if place.is_missed else min_quality)
             and whole[track].peak >= min_confidence
             and whole[track].peak_level >= min_level
             and tracks[track].hits > 0
