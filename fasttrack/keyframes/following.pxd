@@ -11,3 +11,4 @@ cdef struct Followed:
     double age, wait  # The seconds since that detection, and since the tracker last ran.
     double is_stationary  # Nothing in its box changed on this frame,
     double is_unchanged  # or on any since that detection.
+    double surprise  # The tracker's last correction, in sides.

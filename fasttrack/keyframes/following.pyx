@@ -30,9 +30,10 @@ cdef double GROWTH_SECONDS = 0.5
 # An object is stationary while less than this share of its box changes, and it is this slow, in
 # sides a second.
 cdef double STATIONARY_CHANGE = 0.01, STATIONARY_SPEED = 0.3
-# A tracker that is doing well runs again once its object has gone this many sides, or after this
-# many seconds. Its velocity carries the box meanwhile.
-cdef double STEADY_SCORE = 0.5, STEADY_SIDES = 0.2, STEADY_SECONDS = 0.09
+# A tracker is steady at this score, if its last correction was under this many sides. It then runs
+# again once its object has gone this many sides, or after this many seconds. Its velocity carries
+# the box meanwhile.
+cdef double STEADY_SCORE = 0.5, STEADY_SURPRISE = 0.06, STEADY_SIDES = 0.2, STEADY_SECONDS = 0.09
 # A tracker reads the picture within this many of its box's longer sides from its centre.
 cdef double WINDOW_SIDES = 2.2
 # A path was right if it overlaps its object's next detection by the first, and wrong at the second.
@@ -109,6 +110,7 @@ def plan(followed, changes, bint is_thorough):
             not is_thorough
             and path.hits > 1
             and path.point.score >= STEADY_SCORE
+            and path.surprise < STEADY_SURPRISE
             and path.wait < STEADY_SECONDS
             and path.wait * speed_of(path) < STEADY_SIDES
         )
@@ -149,8 +151,10 @@ def correct(followed, const double[:, ::1] tracked, skips, bint is_filtered):
                     0,
                     1,
                 )
+            path.surprise = 0
             for axis in range(2):
                 step = gain * ((found[axis] + found[axis + 2]) / 2 - box[axis])
+                path.surprise = max(path.surprise, fabs(step) / side_of(box))
                 box[axis] += step
                 box[axis + 2] += gain * (found[axis + 2] - found[axis] - box[axis + 2])
                 path.velocity[axis] += VELOCITY_RATE * step / max(path.wait, 1e-3)
