@@ -1,4 +1,4 @@
-"""Sixteen RTSP cameras on one core. The server and the senders run on the other cores."""
+"""Many RTSP cameras on one core. The server and the senders run on the other cores."""
 
 import multiprocessing
 import os

@@ -7,7 +7,7 @@ import lazy_loader
 
 from fasttrack.core.migration import modules as _removed_modules
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi and load on first use, which keeps the import quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
