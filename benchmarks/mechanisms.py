@@ -20,7 +20,7 @@ from fasttrack.linking import model, pairs, rounds, smoother
 
 # With the first frame of each. The track model was fitted to the first half of MOT16-11.
 CLIPS = {"vehicles/train/kitti-0001": 0, "multi/train/KITTI-17": 0, "multi/train/MOT16-11": 500}
-SETTLE, PLAN, CORRECT = model.TrackModel.settle, following.plan, following.correct
+SETTLE, PLAN = model.TrackModel.settle, following.plan
 LINE = 3  # The straight line's place among the smoother's guesses.
 
 
@@ -38,11 +38,6 @@ def every_track(self, places):
 
 def by_overlap(self, candidates):
     return 10 * candidates.features[:, pairs.PREDICTED_OVERLAP].astype(np.float64) - 2.5
-
-
-def no_crossings(paths, *arguments):
-    paths["class_id"] = np.arange(len(paths))
-    return CORRECT(paths, *arguments)
 
 
 def no_descriptors(image, xyxy, is_wanted):
@@ -63,10 +58,10 @@ MECHANISMS = {
         False,
         constant(rounds, ROUNDS=[(looks, 0.0) for looks in (1, 3, 8, 25, np.inf)]),
     ),
+    "leaving weak boxes out": (False, constant(model, LINKED_LEVEL=0.0)),
     "the online bonus": (False, constant(model, ONLINE_BONUS=0.0)),
     "the trackers": (True, constant(Follower, restart=lambda *arguments: None)),
     "the descriptor": (True, constant(loop, describe=no_descriptors)),
-    "coasting in crossings": (True, constant(following, correct=no_crossings)),
     "steady trackers resting": (True, constant(following, plan=lambda p, c, _: PLAN(p, c, True))),
     "undecoded frames": (True, constant(heuristic, SPARING_GAP=np.inf)),
     "the limit on travel": (True, constant(heuristic, LONGEST_TRAVEL=np.inf)),

@@ -55,7 +55,9 @@ class LoopFactory:
         return KeyframeLoop(
             detector,
             OnlineLinker(
-                model if isinstance(model, TrackModel) else TrackModel(model), options.memory
+                model if isinstance(model, TrackModel) else TrackModel(model),
+                options.memory,
+                options.confidence,
             ),
             options.tracker,
             scheduler if options.fps is None else PacedScheduler(options.fps),

@@ -22,9 +22,6 @@ cdef object DOUBLE = np.dtype(np.float64), BOOL = np.dtype(np.bool_)
 cdef double SCORE_LOW = 0.1, SCORE_HIGH = 0.4
 # The share of a tracker's correction that is blamed on the velocity.
 cdef double VELOCITY_RATE = 0.3
-# Where two objects of a class cross, both trackers follow one. So a path starts to coast when the
-# first share of its box is covered, and wholly coasts at the second.
-cdef double CROSSING_COVER = 0.4, HIDDEN_COVER = 0.8
 # Growth is extrapolated for this long.
 cdef double GROWTH_SECONDS = 0.5
 # An object is stationary while less than this share of its box changes, and it is this slow, in
@@ -145,12 +142,6 @@ def correct(followed, const double[:, ::1] tracked, skips, bint is_filtered):
             found = &tracked[member, 0]
             path.point.score, path.point.trust = found[4], min(path.point.trust, found[4])
             gain = faith_in(found[4]) * found[5] if is_filtered else 1
-            if is_filtered and path.hits > 1:
-                gain *= clip(
-                    (HIDDEN_COVER - cover_of(path, table, count)) / (HIDDEN_COVER - CROSSING_COVER),
-                    0,
-                    1,
-                )
             path.surprise = 0
             for axis in range(2):
                 step = gain * ((found[axis] + found[axis + 2]) / 2 - box[axis])

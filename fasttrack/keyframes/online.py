@@ -68,7 +68,7 @@ class OnlineDriver:
                 boxes[tracks],
                 places["confidence"] >= loop.min_confidence,
             )
-        rows = loop.linker.report(places, settled, totals, loop.min_confidence)
+        rows = loop.linker.report(places, settled, totals)
         rows["class_id"] = loop.beliefs["class_id"][rows["track"]]
         [found] = as_objects(
             rows, [slice(None)], loop.min_confidence, totals.class_names, self.extras

@@ -133,7 +133,7 @@ class BoxTracker(Versioned):
             self._time = time
             linker.advance(self._clock, 0, self._size, motion)
             owners = linker.link(xyxy, confidence, class_id, appearances).owners
-            self._rows = linker.report(*linker.estimate(), self._ids, None)
+            self._rows = linker.report(*linker.estimate(), self._ids)
             self._class_names = getattr(given, "class_names", None)
             shown, ids = shown_ids(linker.tracks, owners)
         return _with_ids(given, shown if usable is None else usable[shown], ids)

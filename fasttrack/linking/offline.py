@@ -12,7 +12,7 @@ import numpy as np
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.linking import smoother, tracklets
-from fasttrack.linking.model import Ids, TrackModel, thresholds
+from fasttrack.linking.model import Ids, TrackModel, linked_level, thresholds
 from fasttrack.linking.rounds import link_in_rounds, summed_up
 from fasttrack.linking.scene import Scene
 from fasttrack.linking.table import FRAME, PATH, PATH_COLUMNS, STILL_CAMERA, ObservationTable
@@ -130,7 +130,15 @@ class OfflineLinker:
         tracklets.note_rests(self.tracks, paths)
         tracklets.note_rests(seen, paths)
         known, appearances = (self.tracks, self._totals), self._appearances[: len(seen)]
-        owners, total = link_in_rounds(self._model, known, seen, appearances, paths, self._memory)
+        owners, total = link_in_rounds(
+            self._model,
+            known,
+            seen,
+            appearances,
+            paths,
+            self._memory,
+            linked_level(self._min_confidence),
+        )
 
         beginnings, _ = summed_up(known, total, seen[:0], appearances[:0], owners[:0])
         wholes, _ = summed_up(known, total, seen, appearances, owners)

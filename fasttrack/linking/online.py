@@ -33,13 +33,17 @@ class OnlineLinker:
     Args:
         model: The track model.
         memory: The seconds for which a track that is not detected may come back.
+        min_confidence: A track is reported only if one of its detections reaches this.
 
     Attributes:
         tracks: A table of tracklets, in the latest picture's pixels.
     """
 
-    def __init__(self, model: TrackModel, memory: float) -> None:
+    def __init__(
+        self, model: TrackModel, memory: float, min_confidence: float | None = None
+    ) -> None:
         self.model, self.memory = model, memory
+        self._thresholds = thresholds(min_confidence)
         self.scene = Scene(memory)
         self.tracks: Array = np.empty(0, tracklets.TRACKLET)
         self._appearances: Floats32 = np.empty((0, 0), np.float32)
@@ -86,7 +90,7 @@ class OnlineLinker:
         looks = np.zeros(appearances.shape, np.float32)
         tracklets.absorb(fresh, looks, seen, appearances, each, each)
         rows, columns, features = find_pairs(
-            self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, 0
+            self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, -np.inf, 0
         )
         chosen = self.model.choose(Pairs(self.tracks, fresh, rows, columns, features))
         rows, columns, now = rows[chosen], columns[chosen], self.scene.moment
@@ -101,12 +105,9 @@ class OnlineLinker:
         places = smoother.present_places(self.tracks, self.scene.moment, paths)
         return places, self.model.settle(places)
 
-    def report(
-        self, places: Array, settled: Floats, ids: Ids, min_confidence: float | None
-    ) -> Array:
+    def report(self, places: Array, settled: Floats, ids: Ids) -> Array:
         """A `RESULT` row for each of those that is likely enough, in order of id."""
-        least = thresholds(min_confidence)
-        return smoother.report(places, settled, self.tracks, self.tracks, ids, *least)
+        return smoother.report(places, settled, self.tracks, self.tracks, ids, *self._thresholds)
 
     def state(self) -> dict[str, Any]:
         """All that it remembers, as plain data for `restore`."""

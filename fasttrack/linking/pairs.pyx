@@ -49,6 +49,7 @@ def find_pairs(
     paths,
     double max_looks,
     double memory,
+    double min_level,
     double stage,
 ):
     """The likeliest continuations of each earlier tracklet.
@@ -58,6 +59,7 @@ def find_pairs(
         later: Tracklets as seen from their first, in order of time.
         paths: What trackers did from the detections on, in order of origin and time.
         max_looks: How many keyframes apart the two may be.
+        min_level: A tracklet with no detection of this level is not paired.
         stage: 0 online, and above 0 for the rounds of offline linking.
 
     Returns:
@@ -70,7 +72,11 @@ def find_pairs(
     cdef Py_ssize_t width = min(earlier_totals.shape[1], later_totals.shape[1])
     cdef vector[Candidate] found
     for row in range(len(earlier)):
-        search(&tails[row], row, heads, head_count, points, point_count, max_looks, memory, found)
+        if tails[row].peak_level >= min_level:
+            search(
+                &tails[row], row, heads, head_count, points, point_count, max_looks, memory,
+                min_level, found,
+            )
     indices = np.empty((2, found.size()), np.int64)
     result = np.zeros((found.size(), WIDTH), np.float32)
     cdef long long* pairs = <long long*>cnp.PyArray_DATA(indices)
@@ -152,6 +158,7 @@ cdef void search(
     Py_ssize_t point_count,
     double max_looks,
     double memory,
+    double min_level,
     vector[Candidate]& found,
 ) noexcept nogil:
     cdef Candidate[RIVALS + 1] best
@@ -181,6 +188,8 @@ cdef void search(
             seconds = min(seconds, LONGEST_SECONDS)
             reach = LEAP if looks == 1 else min(REACH + REACH_PER_SECOND * seconds, MAX_REACH)
             has_path = point_on_path(points, point_count, &a.last, b.last.moment.time, &point)
+        if b.peak_level < min_level:
+            continue
         distance = min(
             squared_gap(b.last.box, a.last.box[0], a.last.box[1]),
             squared_miss(a, STEADY, seconds, b.last.box),

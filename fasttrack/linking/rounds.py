@@ -36,6 +36,7 @@ def link_in_rounds(
     appearances: Floats32,
     paths: Array,
     memory: float,
+    min_level: float,
 ) -> tuple[Ints, int]:
     """The track of each observation, and the number of tracks.
 
@@ -50,7 +51,7 @@ def link_in_rounds(
         absorb(later, later_totals, seen, appearances, owners[backwards], backwards)
         later, later_totals, stage = later[first:], later_totals[first:], 2 - min_probability
         rows, columns, features = find_pairs(
-            earlier, earlier_totals, later, later_totals, paths, max_looks, memory, stage
+            earlier, earlier_totals, later, later_totals, paths, max_looks, memory, min_level, stage
         )
         chosen = model.choose(Pairs(earlier, later, rows, columns, features), min_probability)
         roots = np.arange(count)

@@ -84,7 +84,7 @@ def link_online(
         linker.advance(time := time + seconds, shot, size, camera)
         if rows is not None:
             linker.link(*(column[rows] for column in columns))
-        results = linker.report(*linker.estimate(), ids, None)
+        results = linker.report(*linker.estimate(), ids)
         yield Block(position, table.frames[position : position + 1], results)
 
 

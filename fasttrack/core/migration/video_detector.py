@@ -164,7 +164,8 @@ def _tracklets(old: Any, moment: dict[str, Any], fps: float, norms: Any) -> dict
         "last.fused": old["confidence"],
         "last.spacing": 2.0,
         **dict.fromkeys(
-            ("last.level", "last.rank", "level", "rank", "recent_level"), level.clip(0, 1)
+            ("last.level", "last.rank", "level", "rank", "recent_level", "peak_level"),
+            level.clip(0, 1),
         ),
         **{name: old[name] for name in ("hits", "classes", "votes", "similarity", "tracker_id")},
         **{name: old[name] for name in ("rest_box", "rest_seconds")},
