@@ -16,7 +16,7 @@ SIDE, CONFIDENCE, NMS_IOU = 416, 0.1, 0.7
 def decoded(path, start=0, stop=None):
     """The frames of a file, decoded on one thread and not converted."""
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for index, frame in enumerate(container.decode(video=0)):
             if index == stop:
                 return

@@ -7,7 +7,7 @@ from benchmarks import street
 from benchmarks.identities import spread
 
 SETTINGS = {
-    "fixed": [{"interval": interval} for interval in (5, 6, 7, 9)],
+    "fixed": [{"interval": interval} for interval in (5, 6, 8)],
     "heuristic": [{"effort": effort} for effort in (1.25, 1.0, 0.8)],
     "rl": [{"effort": effort} for effort in (1.25, 1.0, 0.8)],
 }

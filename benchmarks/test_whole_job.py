@@ -26,12 +26,12 @@ CLIPS = {
 }
 COCO_IDS = {"multi": [0], "vehicles": [2, 5, 7]}
 ROUNDS = 3
-# Prints the process's peak memory in kB once the command has run.
+# Prints the process's own CPU seconds and peak memory in kB once the command has run.
 MEASURED = """
-import resource, sys
+import resource, sys, time
 from fasttrack.cli.app import main
 assert main(sys.argv[1:]) == 0
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
@@ -111,7 +111,7 @@ def repeated(source, times, path):
 
 
 def run_command(path, yolox, cores):
-    """The seconds, and the main process's peak memory in MB, of `detect` to a CSV file."""
+    """The seconds, and the main process's CPU seconds and peak MB, of `detect` to a CSV."""
     words = ["detect", path, "--detector", yolox, "-o", path.with_suffix(".csv"), "--overwrite"]
     started = time.perf_counter()
     output = subprocess.check_output(
@@ -119,7 +119,8 @@ def run_command(path, yolox, cores):
         env=os.environ | {"FASTTRACK_THREADS": str(len(cores))},
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
-    return time.perf_counter() - started, int(output.split()[-1]) / 1024
+    cpu_seconds, peak = map(float, output.split()[-2:])
+    return time.perf_counter() - started, cpu_seconds, peak / 1024
 
 
 def test_ten_minutes_on_two_cores(compare, data, yolox, tmp_path, quick):
@@ -127,16 +128,17 @@ def test_ten_minutes_on_two_cores(compare, data, yolox, tmp_path, quick):
     if len(cores) < 2:
         pytest.skip("needs two cores")
     path = repeated(data / CLIPS["junction"][0], 12 if quick else 60, tmp_path / "long.mp4")
-    one, _ = run_command(path, yolox, cores[:1])
+    one, _, _ = run_command(path, yolox, cores[:1])
     rows = path.with_suffix(".csv").read_bytes()
-    two, _ = run_command(path, yolox, cores[:2])
+    two, serial, _ = run_command(path, yolox, cores[:2])
     assert path.with_suffix(".csv").read_bytes() == rows
-    compare.record("ten minutes on two cores, start-up included", two, {"one core": one})
+    note = f"the main process, which nothing shares, took {serial / one:.1%} of one core's time"
+    compare.record("ten minutes on two cores, start-up included", two, {"one core": one}, note)
 
 
 def test_memory_at_ten_times_the_length(compare, data, yolox, tmp_path):
     core = [min(os.sched_getaffinity(0))]
-    (_, short), (seconds, long) = (
+    (_, _, short), (seconds, _, long) = (
         run_command(repeated(data / CLIPS["MOT16-11"][0], n, tmp_path / f"{n}.mp4"), yolox, core)
         for n in (1, 10)
     )
