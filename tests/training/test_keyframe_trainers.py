@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 torch = pytest.importorskip("torch")
 
@@ -95,7 +96,8 @@ def test_the_linkers_command_is_seeded_and_learns_from_boxes_and_footage(
     for output in outputs:
         options = ["--detector", "fake", "--excerpts", 12, "--footage-excerpts", 2, "--steps", 150]
         assert main(["train", "linker", tmp_path / "boxes", dataset, *options, "-o", output]) == 0
-    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+    # The bytes may differ, for safetensors writes its metadata in no fixed order.
+    np.testing.assert_equal(*map(load_file, outputs))
     others = walkers(seed=5)
     steps = link(write_sequence(tmp_path / "other", detected(others)), model=outputs[0])
     truth = [Detections(each, tracker_id=range(4)) for each in others]
