@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _ATTRIBUTES = ("xyxy", "mask", "confidence", "class_id", "tracker_id", "data")
 
 def is_supervision(found: object) -> bool:
     """Whether `found` has the columns of a `supervision.Detections`."""
-    return not isinstance(found, Detections) and all(hasattr(found, name) for name in _ATTRIBUTES)
+    return not isinstance(found, Detections) and all(map(hasattr, repeat(found), _ATTRIBUTES))
 
 
 def to_supervision(detections: Detections) -> Any:

@@ -8,6 +8,7 @@ from libc.math cimport exp, fabs
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
+from fasttrack.linking.arrays cimport *
 from fasttrack.linking.tracklets cimport *
 
 from fasttrack.linking.tracklets import PATH_POINT, TRACKLET
@@ -16,7 +17,7 @@ cnp.import_array()
 
 cdef Followed _followed
 FOLLOWED = np.asarray(<Followed[:1]>&_followed).dtype
-cdef object DOUBLE = np.dtype(np.float64), BOOL = np.dtype(np.bool_)
+cdef object BOOL = np.dtype(np.bool_)
 
 # At the lower score a tracker is wrong half of the time, and above the higher one hardly ever.
 cdef double SCORE_LOW = 0.1, SCORE_HIGH = 0.4
@@ -83,7 +84,7 @@ def plan(followed, changes, bint is_thorough):
     cdef Followed* table = <Followed*>data_of(followed, FOLLOWED)
     cdef double* changed = NULL
     if changes is not None:
-        changed = <double*>data_of(changes, DOUBLE)
+        changed = doubles(changes)
     skips, windows = np.empty(len(followed), np.bool_), np.empty((len(followed), 4))
     cdef unsigned char* is_skipped = <unsigned char*>cnp.PyArray_DATA(skips)
     cdef double* window = <double*>cnp.PyArray_DATA(windows)

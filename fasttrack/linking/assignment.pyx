@@ -4,25 +4,28 @@
 Its time follows the number of pairs, where SciPy's solvers need a full table or a full matching.
 """
 
-import numpy as np
-
 cimport numpy as cnp
 from libc.math cimport INFINITY
 from libcpp.queue cimport priority_queue
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from fasttrack.linking.arrays cimport doubles, integers, new_integers
+
 cnp.import_array()
 
 ctypedef pair[double, Py_ssize_t] Entry
 
 
-def assign(const long long[::1] rows, const long long[::1] columns, const double[::1] gains):
+def assign(pair_rows, pair_columns, pair_gains):
     """The pairs, by their places, with the greatest total gain that share no row and no column.
 
-    `rows` are in rising order. No pair is chosen whose gain is not positive.
+    The rows are in rising order. No pair is chosen whose gain is not positive.
     """
-    cdef Py_ssize_t count = rows.shape[0], width = 0, i, first, row, column, end, taken = 0
+    cdef long long* rows = integers(pair_rows)
+    cdef long long* columns = integers(pair_columns)
+    cdef double* gains = doubles(pair_gains)
+    cdef Py_ssize_t count = len(pair_rows), width = 0, i, first, row, column, end, taken = 0
     for i in range(count):
         width = max(width, columns[i] + 1)
     # A row is named by its first pair, and has a column of its own for staying unpaired.
@@ -70,7 +73,7 @@ def assign(const long long[::1] rows, const long long[::1] columns, const double
         done.clear()
         while not queue.empty():
             queue.pop()
-    result = np.empty(count, np.int64)
+    result = new_integers(count)
     cdef long long* out = <long long*>cnp.PyArray_DATA(result)
     for row in range(count):
         out[taken] = chosen[row]

@@ -22,8 +22,8 @@ from fasttrack.linking.appearance import describe
 from fasttrack.linking.checks import check_boxes, checked_camera
 from fasttrack.linking.model import MEMORY_SECONDS, Ids, TrackModel, check_memory
 from fasttrack.linking.online import OnlineLinker
+from fasttrack.linking.reporting import RESULT, shown_ids
 from fasttrack.linking.scene import are_sound
-from fasttrack.linking.smoother import RESULT, shown_ids
 from fasttrack.linking.table import as_columns, as_detections, as_matrix, from_columns
 
 Boxes = TypeVar("Boxes")
@@ -173,12 +173,12 @@ def _columns(found: Any) -> tuple[Floats, Floats, Ints]:
             f"expected fasttrack's or supervision's Detections, got {type(found).__name__}"
         )
     xyxy, confidence, class_id = (
-        np.asarray(found.xyxy, np.float64),
+        np.asarray(found.xyxy, np.float64, "C"),
         found.confidence,
         found.class_id,
     )
-    confidence = np.ones(len(xyxy)) if confidence is None else np.asarray(confidence, np.float64)
-    class_id = np.zeros(len(xyxy), np.int64) if class_id is None else np.asarray(class_id, np.int64)
+    confidence = np.ones(len(xyxy)) if confidence is None else np.asarray(confidence, np.float64, "C")
+    class_id = np.zeros(len(xyxy), np.int64) if class_id is None else np.asarray(class_id, np.int64, "C")
     return xyxy, confidence, class_id
 
 

@@ -24,12 +24,9 @@ FORMAT = "linker"
 # more HOTA than it gains.
 MIN_QUALITY = 0.4
 # Without a threshold from the user, one detection must reach this share of the detector's scale.
-MIN_LEVEL = 0.35
+MIN_LEVEL = 0.55
 # Where the user's threshold has already removed the weak tracks, this share of it is enough.
 QUALITY_PER_CONFIDENCE = 0.7
-# Offline, a box is not linked below this level, or this share of the user's threshold if that is
-# less. Such boxes are mostly parts of objects and lead tracks astray, and the smoother needs none.
-LINKED_LEVEL, LINKED_SHARE = 0.25, 0.6
 # For how long a hidden object keeps its id by default.
 MEMORY_SECONDS = 3.0
 
@@ -59,11 +56,6 @@ def thresholds(min_confidence: float | None) -> tuple[float, float, float, float
         return MIN_QUALITY, MIN_QUALITY, -math.inf, MIN_LEVEL
     quality = min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence)
     return quality, min(MIN_QUALITY, min_confidence), min_confidence, 0.0
-
-
-def linked_level(min_confidence: float | None) -> float:
-    """The level from which a detection can belong to a track."""
-    return min(LINKED_LEVEL, math.inf if min_confidence is None else LINKED_SHARE * min_confidence)
 
 
 class Pairs(NamedTuple):

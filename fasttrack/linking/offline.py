@@ -11,8 +11,8 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.geometry import cxcywh_to_xyxy, xyxy_to_cxcywh
-from fasttrack.linking import smoother, tracklets
-from fasttrack.linking.model import Ids, TrackModel, linked_level, thresholds
+from fasttrack.linking import reporting, smoother, tracklets
+from fasttrack.linking.model import Ids, TrackModel, thresholds
 from fasttrack.linking.rounds import link_in_rounds, summed_up
 from fasttrack.linking.scene import Scene
 from fasttrack.linking.table import FRAME, PATH, PATH_COLUMNS, STILL_CAMERA, ObservationTable
@@ -130,15 +130,7 @@ class OfflineLinker:
         tracklets.note_rests(self.tracks, paths)
         tracklets.note_rests(seen, paths)
         known, appearances = (self.tracks, self._totals), self._appearances[: len(seen)]
-        owners, total = link_in_rounds(
-            self._model,
-            known,
-            seen,
-            appearances,
-            paths,
-            self._memory,
-            linked_level(self._min_confidence),
-        )
+        owners, total = link_in_rounds(self._model, known, seen, appearances, paths, self._memory)
 
         beginnings, _ = summed_up(known, total, seen[:0], appearances[:0], owners[:0])
         wholes, _ = summed_up(known, total, seen, appearances, owners)
@@ -152,7 +144,7 @@ class OfflineLinker:
         taken = int(seen["moment"]["position"].searchsorted(self.start + count))
         tracks, totals = summed_up(known, total, seen[:taken], appearances[:taken], owners[:taken])
         settled, least = self._model.settle(places), thresholds(self._min_confidence)
-        rows = smoother.report(places, settled, tracks, wholes, self._ids, *least)
+        rows = reporting.report(places, settled, tracks, wholes, self._ids, *least)
         block = Block(self.start, self._frames[:count], rows)
 
         is_open = np.zeros(total, np.bool_)

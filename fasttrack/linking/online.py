@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttrack.core.arrays import Array, Floats, Floats32, Ints
-from fasttrack.linking import smoother, tracklets
+from fasttrack.linking import reporting, smoother, tracklets
 from fasttrack.linking.model import Ids, Pairs, TrackModel, thresholds
 from fasttrack.linking.pairs import find_pairs
 from fasttrack.linking.scene import Scene
@@ -86,18 +86,15 @@ class OnlineLinker:
             seen["has_appearance"] = appearances.any(axis=1)
             if not self._appearances.shape[1]:
                 self._appearances = np.zeros((len(self.tracks), appearances.shape[1]), np.float32)
-        fresh, each = np.zeros(len(seen), tracklets.TRACKLET), np.arange(len(seen))
-        looks = np.zeros(appearances.shape, np.float32)
-        tracklets.absorb(fresh, looks, seen, appearances, each, each)
+        fresh, looks = tracklets.started(seen, appearances)
         rows, columns, features = find_pairs(
-            self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, -np.inf, 0
+            self.tracks, self._appearances, fresh, looks, paths, np.inf, self.memory, 0
         )
         chosen = self.model.choose(Pairs(self.tracks, fresh, rows, columns, features))
-        rows, columns, now = rows[chosen], columns[chosen], self.scene.moment
         self.tracks, self._appearances, sources, owners = tracklets.regroup(
-            self.tracks, self._appearances, len(seen), rows, columns, now, self.memory
+            self.tracks, self._appearances, len(seen), rows, columns, chosen, self.scene.moment, self.memory
         )
-        tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, each)
+        tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, None)
         return Links(sources, owners)
 
     def estimate(self, paths: Array = NO_PATHS) -> tuple[Array, Floats]:
@@ -107,7 +104,7 @@ class OnlineLinker:
 
     def report(self, places: Array, settled: Floats, ids: Ids) -> Array:
         """A `RESULT` row for each of those that is likely enough, in order of id."""
-        return smoother.report(places, settled, self.tracks, self.tracks, ids, *self._thresholds)
+        return reporting.report(places, settled, self.tracks, self.tracks, ids, *self._thresholds)
 
     def state(self) -> dict[str, Any]:
         """All that it remembers, as plain data for `restore`."""

@@ -13,6 +13,5 @@ def find_pairs(
     paths: Array,
     max_looks: float,
     memory: float,
-    min_level: float,
     stage: float,
 ) -> tuple[Ints, Ints, Floats32]: ...

@@ -1,13 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, binding=False
 """Which tracklets may continue which, and what the model is told about each such pair."""
 
-import numpy as np
-
 cimport numpy as cnp
-from libc.math cimport fabs, logf
+from libc.math cimport expf, fabs, logf
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
+from fasttrack.linking.arrays cimport *
 from fasttrack.linking.tracklets cimport *
 
 from fasttrack.linking.tracklets import PATH_POINT, TRACKLET
@@ -16,7 +15,7 @@ cnp.import_array()
 
 cdef enum:
     RIVALS = 5  # The most continuations that are weighed for one tracklet.
-    WIDTH = 64
+    WIDTH = 72
 
 FEATURES = WIDTH
 # The columns of the stage, of the overlap with the earlier one's prediction, and from pictures.
@@ -38,18 +37,17 @@ cdef double LONGEST_SECONDS = 3
 
 cdef struct Candidate:
     long long row, column
-    double distance
+    double distance, margin
 
 
 def find_pairs(
     earlier,
-    const float[:, ::1] earlier_totals,
+    earlier_totals,
     later,
-    const float[:, ::1] later_totals,
+    later_totals,
     paths,
     double max_looks,
     double memory,
-    double min_level,
     double stage,
 ):
     """The likeliest continuations of each earlier tracklet.
@@ -59,7 +57,6 @@ def find_pairs(
         later: Tracklets as seen from their first, in order of time.
         paths: What trackers did from the detections on, in order of origin and time.
         max_looks: How many keyframes apart the two may be.
-        min_level: A tracklet with no detection of this level is not paired.
         stage: 0 online, and above 0 for the rounds of offline linking.
 
     Returns:
@@ -69,28 +66,30 @@ def find_pairs(
     cdef Tracklet* heads = <Tracklet*>data_of(later, TRACKLET)
     cdef PathPoint* points = <PathPoint*>data_of(paths, PATH_POINT)
     cdef Py_ssize_t i, row, column, head_count = len(later), point_count = len(paths)
-    cdef Py_ssize_t width = min(earlier_totals.shape[1], later_totals.shape[1])
+    cdef Py_ssize_t width = min(width_of(earlier_totals), width_of(later_totals))
+    cdef float* tail_looks = floats(earlier_totals)
+    cdef float* head_looks = floats(later_totals)
     cdef vector[Candidate] found
+    found.reserve(2 * len(earlier))
     for row in range(len(earlier)):
-        if tails[row].peak_level >= min_level:
-            search(
-                &tails[row], row, heads, head_count, points, point_count, max_looks, memory,
-                min_level, found,
-            )
-    indices = np.empty((2, found.size()), np.int64)
-    result = np.zeros((found.size(), WIDTH), np.float32)
-    cdef long long* pairs = <long long*>cnp.PyArray_DATA(indices)
-    cdef float* out = <float*>cnp.PyArray_DATA(result)
+        if not tails[row].last.is_part:
+            search(&tails[row], row, heads, head_count, points, point_count, max_looks, memory, found)
+    drop_outclassed(found, head_count)
+    rows, columns = new_integers(found.size()), new_integers(found.size())
+    result = zeroed_matrix(found.size(), WIDTH, cnp.NPY_FLOAT32)
+    cdef long long* tail_rows = integers(rows)
+    cdef long long* head_rows = integers(columns)
+    cdef float* out = floats(result)
     cdef Tracklet* a
     cdef Tracklet* b
     cdef Tracklet resting
     for i in range(<Py_ssize_t>found.size()):
-        pairs[i], pairs[found.size() + i] = row, column = found[i].row, found[i].column
+        tail_rows[i], head_rows[i] = row, column = found[i].row, found[i].column
         a, b = &tails[row], &heads[column]
         describe_path(a, b, points, point_count, out + WIDTH - 4)
         if width and a.appearance_norm and b.appearance_norm:
             out[WIDTH - 8] = 1
-            out[WIDTH - 7] = dot(&earlier_totals[row, 0], &later_totals[column, 0], width) / (
+            out[WIDTH - 7] = dot(tail_looks + row * width, head_looks + column * width, width) / (
                 a.appearance_norm * b.appearance_norm
             )
             out[WIDTH - 6] = a.similarity and out[WIDTH - 7] - a.similarity
@@ -101,7 +100,19 @@ def find_pairs(
         out[0] = stage
         describe_geometry(a, b, out + 1)
         out += WIDTH
-    return indices[0], indices[1], result
+    return rows, columns, result
+
+
+cdef void drop_outclassed(vector[Candidate]& found, Py_ssize_t head_count) noexcept nogil:
+    """As `search` does for each earlier tracklet, keep the nearest rivals for each later one."""
+    cdef vector[double] nearest = vector[double](head_count, LEAP)
+    cdef Py_ssize_t i, kept = 0
+    for i in range(<Py_ssize_t>found.size()):
+        nearest[found[i].column] = min(nearest[found[i].column], found[i].distance)
+    for i in range(<Py_ssize_t>found.size()):
+        found[kept] = found[i]
+        kept += found[i].distance <= RIVAL_RATIO * nearest[found[i].column] + found[i].margin
+    found.resize(kept)
 
 
 cdef inline bint is_part(const double* box, const double* whole) noexcept nogil:
@@ -136,17 +147,15 @@ cdef Tracklet at_rest(Tracklet* a, Observation* seen) noexcept nogil:
     return resting
 
 
-cdef inline double squared_gap(const double* box, double x, double y) noexcept nogil:
-    return (box[0] - x) * (box[0] - x) + (box[1] - y) * (box[1] - y)
+cdef inline double squared_gap(const double* a, const double* b) noexcept nogil:
+    return (a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1])
 
 
-cdef inline double squared_miss(
-    Tracklet* tracklet, int which, double seconds, const double* box
-) noexcept nogil:
+cdef inline void carry(Tracklet* tracklet, int which, double seconds, double* centre) noexcept nogil:
+    """Where one filter has the centre that long past the tracklet's end."""
     cdef Filter* state = &filters(tracklet)[which]
-    return squared_gap(
-        box, state.value[0] + state.rate[0] * seconds, state.value[1] + state.rate[1] * seconds
-    )
+    centre[0] = state.value[0] + state.rate[0] * seconds
+    centre[1] = state.value[1] + state.rate[1] * seconds
 
 
 cdef void search(
@@ -158,12 +167,12 @@ cdef void search(
     Py_ssize_t point_count,
     double max_looks,
     double memory,
-    double min_level,
     vector[Candidate]& found,
 ) noexcept nogil:
     cdef Candidate[RIVALS + 1] best
     cdef PathPoint point
     cdef Tracklet* b
+    cdef double[2] steady = [0, 0], nimble = [0, 0], back
     cdef double looks, seconds = 0, distance, reach = 0, ratio, look = -1
     cdef double size = a.last.box[2] * a.last.box[3]
     cdef double limit = LEAP, margin = RIVAL_MARGIN + 3 * (
@@ -188,18 +197,21 @@ cdef void search(
             seconds = min(seconds, LONGEST_SECONDS)
             reach = LEAP if looks == 1 else min(REACH + REACH_PER_SECOND * seconds, MAX_REACH)
             has_path = point_on_path(points, point_count, &a.last, b.last.moment.time, &point)
-        if b.peak_level < min_level:
-            continue
+            carry(a, STEADY, seconds, steady)
+            carry(a, AGILE if looks == 1 else MIDDLE, seconds, nimble)
         distance = min(
-            squared_gap(b.last.box, a.last.box[0], a.last.box[1]),
-            squared_miss(a, STEADY, seconds, b.last.box),
-            squared_miss(a, AGILE if looks == 1 else MIDDLE, seconds, b.last.box),
+            squared_gap(b.last.box, a.last.box),
+            squared_gap(b.last.box, steady),
+            squared_gap(b.last.box, nimble),
         )
         if b.hits > 1:
-            distance = min(distance, squared_miss(b, MIDDLE, seconds, a.last.box))
+            carry(b, MIDDLE, seconds, back)
+            distance = min(distance, squared_gap(a.last.box, back))
         if has_path:
-            distance = min(distance, squared_gap(b.last.box, point.box[0], point.box[1]))
-        if distance > min(reach, limit) ** 2 * size or b.last.moment.shot != a.last.moment.shot:
+            distance = min(distance, squared_gap(b.last.box, point.box))
+        if distance > min(reach, limit) ** 2 * size:
+            continue
+        if b.last.is_part or b.last.moment.shot != a.last.moment.shot:
             continue
         ratio = b.last.box[2] * b.last.box[3] / size
         distance = sqrt(distance / size) + (sqrt(max(ratio, 1 / ratio)) - 1) / 2
@@ -211,7 +223,7 @@ cdef void search(
         while place and best[place - 1].distance > distance:
             best[place] = best[place - 1]
             place -= 1
-        best[place] = Candidate(row, column, distance)
+        best[place] = Candidate(row, column, distance, margin)
         kept, limit = min(kept + 1, RIVALS), RIVAL_RATIO * best[0].distance + margin
     for place in range(kept):
         if best[place].distance <= limit:
@@ -240,16 +252,20 @@ cdef float* describe_end(
     cdef double speed = length(middle.rate[0], middle.rate[1])
     cdef double dx = goal[0] - end.last.box[0], dy = goal[1] - end.last.box[1]
     cdef double[4] box
+    cdef float[3] miss
     cdef Filter state
     cdef int which
     box = end.last.box
     for which in range(FILTERS):
         if end.hits > 1:
-            state = predicted(end, which, seconds)
-            if which == AGILE:  # Its growth is mostly noise.
-                state.value[2], state.value[3] = filters(end)[AGILE].value[2], filters(end)[AGILE].value[3]
-            box_of(state.value, box)
-        out = describe_miss(box, goal, out)
+            # Growth is often noise, so only one filter carries it on.
+            state = predicted(end, which, seconds) if which == MIDDLE else filters(end)[which]
+            box[2], box[3] = expf(state.value[2]), expf(state.value[3])
+            carry(end, which, seconds, box)
+        if end.hits > 1 or which == 0:
+            describe_miss(box, goal, miss)
+        memcpy(out, miss, sizeof(miss))
+        out += 3
         if which == MIDDLE:
             out[0] = share_in_view(box, other.last.moment.view)
             out += 1
@@ -265,7 +281,11 @@ cdef float* describe_end(
     out[7] = end.last.cover
     out[8] = margin_of(end.last.box, end.last.moment.view)
     out[9] = end.last.overlap
-    return out + 10
+    out[10], out[11] = end.level, 1 / (1 + 2 * end.seconds)
+    # A tracklet often ends on a box that is cut short, or that takes in a neighbour.
+    out[12] = 2 * (filters(end)[AGILE].value[2] - filters(end)[STEADY].value[2])
+    out[13] = 2 * (filters(end)[AGILE].value[3] - filters(end)[STEADY].value[3])
+    return out + 14
 
 
 cdef void describe_geometry(Tracklet* a, Tracklet* b, float* out) noexcept nogil:
@@ -304,4 +324,4 @@ cdef void describe_path(
     if point_on_path(points, count, &a.last, b.last.moment.time, &point):
         out[0], out[1] = 1, point.trust
         out[2] = overlap_of(point.box, b.last.box)
-        out[3] = squash(sqrt(squared_gap(b.last.box, point.box[0], point.box[1])) / side_of(point.box))
+        out[3] = squash(sqrt(squared_gap(b.last.box, point.box)) / side_of(point.box))

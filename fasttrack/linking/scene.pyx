@@ -3,17 +3,19 @@
 
 import numpy as np
 
+cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from fasttrack.core.boxes cimport Box, area, intersection, iou
-from fasttrack.linking.tracklets cimport (
-    Moment, Observation, clip, corners, data_of, length, side_of
-)
+from fasttrack.linking.arrays cimport *
+from fasttrack.linking.tracklets cimport Moment, Observation, corners
 
 from fasttrack.core.limits import MAX_DETECTIONS
 from fasttrack.linking.tracklets import MOMENT, OBSERVATION, move_boxes
+
+cnp.import_array()
 
 cdef enum:
     REMEMBERED = 256  # Confidences, to rank new ones among.
@@ -22,6 +24,8 @@ cdef enum:
 cdef double LOWEST_TOP = 0.5
 # Boxes from this level on measure the scene's agitation.
 cdef double SURE_LEVEL = 0.5
+# A box that lies wholly in a stronger one needs this level. Weaker ones lead tracks astray.
+cdef double NESTED_LEVEL = 0.6
 # Running means of the scene follow about this many keyframes.
 cdef double SCENE_KEYFRAMES = 10
 # Further than this many sides, nothing is a neighbour.
@@ -30,19 +34,21 @@ cdef double FAR_SIDES = 6
 cdef double OUTAGE_FRAMES = 4
 
 
-def are_sound(const double[:, :] xyxy, const double[:] confidence):
+def are_sound(boxes, confidences):
     """Whether the boxes are few enough, all finite, and none empty. If so, they need no check."""
-    cdef Py_ssize_t row
-    if xyxy.shape[1] != 4 or xyxy.shape[0] != confidence.shape[0]:
+    cdef Box* xyxy = <Box*>doubles(boxes)
+    cdef double* confidence = doubles(confidences)
+    cdef Py_ssize_t row, count = len(boxes)
+    if cnp.PyArray_NDIM(boxes) != 2 or width_of(boxes) != 4 or cnp.PyArray_SIZE(confidences) != count:
         raise ValueError("detections need four coordinates and one confidence a box")
-    for row in range(xyxy.shape[0]):
+    for row in range(count):
         if not (
-            -INFINITY < xyxy[row, 0] < xyxy[row, 2] < INFINITY
-            and -INFINITY < xyxy[row, 1] < xyxy[row, 3] < INFINITY
+            -INFINITY < xyxy[row].x1 < xyxy[row].x2 < INFINITY
+            and -INFINITY < xyxy[row].y1 < xyxy[row].y2 < INFINITY
             and fabs(confidence[row]) < INFINITY
         ):
             return False
-    return xyxy.shape[0] <= MAX_DETECTIONS
+    return count <= MAX_DETECTIONS
 
 
 cdef class Scene:
@@ -91,24 +97,25 @@ cdef class Scene:
     def write_moment(self, moments, Py_ssize_t row):
         (<Moment*>data_of(moments, MOMENT))[row] = self.now[0]
 
-    def observe(
-        self,
-        const double[:, :] xyxy,
-        const double[:] confidence,
-        const long long[:] class_id,
-    ):
-        """Make this frame a keyframe with these boxes, which are not empty."""
-        if not xyxy.shape[0] == confidence.shape[0] == class_id.shape[0]:
+    def observe(self, boxes, confidences, classes):
+        """Make this frame a keyframe with these (N, 4) xyxy boxes, which are not empty."""
+        boxes, confidences = cnp.PyArray_GETCONTIGUOUS(boxes), cnp.PyArray_GETCONTIGUOUS(confidences)
+        classes = cnp.PyArray_GETCONTIGUOUS(classes)
+        cdef double* xyxy = doubles(boxes)
+        cdef double* confidence = doubles(confidences)
+        cdef long long* class_id = integers(classes)
+        cdef Py_ssize_t row, axis, count = len(boxes)
+        if not count == cnp.PyArray_SIZE(confidences) == cnp.PyArray_SIZE(classes):
             raise ValueError("detections need one confidence and one class a box")
-        result = np.zeros(xyxy.shape[0], OBSERVATION)
+        result = zeroed_table(count, OBSERVATION)
         cdef Observation* seen = <Observation*>data_of(result, OBSERVATION)
-        cdef Py_ssize_t row, axis, count = xyxy.shape[0]
         for row in range(count):
             for axis in range(2):
-                seen[row].box[axis] = (xyxy[row, axis] + xyxy[row, axis + 2]) / 2
-                seen[row].box[axis + 2] = xyxy[row, axis + 2] - xyxy[row, axis]
+                seen[row].box[axis] = (xyxy[axis] + xyxy[axis + 2]) / 2
+                seen[row].box[axis + 2] = xyxy[axis + 2] - xyxy[axis]
                 if not self.has_size:
-                    self.now.view[axis + 2] = max(self.now.view[axis + 2], xyxy[row, axis + 2])
+                    self.now.view[axis + 2] = max(self.now.view[axis + 2], xyxy[axis + 2])
+            xyxy += 4
             seen[row].confidence = seen[row].fused = confidence[row]
             seen[row].class_id, seen[row].serial = class_id[row], self.serial + row
             self.low, self.top = min(self.low, confidence[row]), max(self.top, confidence[row])
@@ -133,12 +140,13 @@ cdef class Scene:
             seen[row].level = (seen[row].confidence - self.low) / (self.top - self.low)
 
     cdef note_keyframe(self, Observation* seen, Py_ssize_t count):
-        cdef const double[:, ::1] before = self.sure_boxes
-        cdef double[:, ::1] sure
-        sure = boxes = np.empty((count, 4))
+        boxes = zeroed_matrix(count, 4, cnp.NPY_FLOAT64)
+        cdef double* before = doubles(self.sure_boxes)
+        cdef double* sure = doubles(boxes)
         cdef vector[double] steps
         cdef double nearest, dx, dy
-        cdef Py_ssize_t row, other, axis, kept = 0
+        cdef Py_ssize_t row, other, axis, kept = 0, known = len(self.sure_boxes)
+        steps.reserve(count)
         if self.now.look > self.first_look:
             self.now.period += (self.now.time - self.keyframe_time - self.now.period) / (
                 3 if self.now.period else 1
@@ -149,14 +157,14 @@ cdef class Scene:
             if seen[row].level < SURE_LEVEL:
                 continue
             nearest = FAR_SIDES * FAR_SIDES * seen[row].box[2] * seen[row].box[3]
-            for other in range(before.shape[0]):
-                dx, dy = seen[row].box[0] - before[other, 0], seen[row].box[1] - before[other, 1]
+            for other in range(known):
+                dx, dy = seen[row].box[0] - before[4 * other], seen[row].box[1] - before[4 * other + 1]
                 nearest = min(nearest, dx * dx + dy * dy)
             steps.push_back(nearest / (seen[row].box[2] * seen[row].box[3]))
             for axis in range(4):
-                sure[kept, axis] = seen[row].box[axis]
+                sure[4 * kept + axis] = seen[row].box[axis]
             kept += 1
-        if kept and before.shape[0]:
+        if kept and known:
             nth_element(steps.begin(), steps.begin() + (kept - 1) // 2, steps.end())
             self.measured = min(self.measured + 1, SCENE_KEYFRAMES)
             self.now.agitation += (sqrt(steps[(kept - 1) // 2]) - self.now.agitation) / self.measured
@@ -209,3 +217,4 @@ cdef void compare_neighbours(Observation* seen, Py_ssize_t count) noexcept nogil
                 weaker.overlap = max(weaker.overlap, common / (size + other_size - common))
                 weaker.nesting = max(weaker.nesting, common / min(size, other_size))
         a.spacing = sqrt(a.spacing / (a.box[2] * a.box[3]))
+        a.is_part = a.level < NESTED_LEVEL * a.nesting

@@ -11,28 +11,20 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport expf, fabs, logf
 from libc.string cimport memcpy, memset
-from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
+from fasttrack.linking.arrays cimport *
 from fasttrack.linking.tracklets cimport *
 
 from fasttrack.linking.tracklets import MOMENT, OBSERVATION, PATH_POINT, TRACKLET
 
 cnp.import_array()
 
-cdef enum:
-    LINE = FILTERS
-    PATH = FILTERS + 1
-    GUESSES = FILTERS + 2
-    WIDTH = 56
-    HIDDEN = 15
-    DOUBLED = 16
-
 FEATURES, PICTURE_FEATURES = WIDTH, slice(WIDTH - 8, WIDTH)
 # The model's outputs: the quality's logit, then the guesses' logits for x, for y and for the size.
 OUTPUTS = 1 + 3 * GUESSES
 
-# Once a keyframe has missed an object, its box is guessed for no longer than this.
+# Once a keyframe has missed an object, its box is guessed for at most this long.
 cdef double COAST_SECONDS = 1.0
 # Only where nothing moves are keyframes further apart than this.
 cdef double LONGEST_PERIOD = 0.7
@@ -40,23 +32,8 @@ cdef double LONGEST_PERIOD = 0.7
 cdef double CLOCK_ERROR = 2e-3
 # No filter moves a detection by more than this share of its size, as it would at a bounce.
 cdef double MAX_CORRECTION = 0.2
-# An object that is being shown, and is detected now or later, needs only this share of the quality.
-# One detection needs this much more, for a short track adds little even if it is right.
-cdef double SHOWN_SHARE = 0.7, SHORT_TRACK_SHARE = 0.75
 # A detector whose box reaches this share of its size past the edge does not cut boxes; nor do we.
 cdef double OVERHANG = 0.05, UNLIMITED = 1e9
-
-
-cdef struct Place:
-    double track, frame  # Rows of the tracklets and of the moments.
-    double position
-    double source  # The serial of the nearest detection.
-    double confidence, is_detected, is_bridged, is_missed, score
-    double box[4]  # The likeliest guess.
-    double level, support  # The object's mean level, and how firmly detections hold it here.
-    double limits[4]  # The xyxy that the box is cut to.
-    double guesses[GUESSES][4]  # As a `Filter` has its values.
-    float features[WIDTH]
 
 
 PLACE = np.dtype(
@@ -315,11 +292,11 @@ def present_places(tracklets, moment, paths):
     cdef Tracklet* table = <Tracklet*>data_of(tracklets, TRACKLET)
     cdef Moment* now = <Moment*>data_of(moment, MOMENT)
     cdef Paths known = Paths(<PathPoint*>data_of(paths, PATH_POINT), len(paths))
-    result = np.empty(len(tracklets), PLACE)
+    result = new_table(len(tracklets), PLACE)
     cdef Place* places = <Place*>cnp.PyArray_DATA(result)
     cdef Py_ssize_t row, count = 0
     for row in range(len(tracklets)):
-        if may_coast(&table[row], now):
+        if may_coast(&table[row], now) and not table[row].last.is_part:
             estimate(&table[row], NULL, &table[row], now, known, -1, now.view, &places[count])
             places[count].track = row
             count += 1
@@ -417,20 +394,21 @@ cdef inline bint is_bridged(Tracklet* before, Tracklet* after, double longest) n
     )
 
 
-def settle(places, const float[:, ::1] outputs):
-    """(N, 5) the cxcywh that the model's (N, `OUTPUTS`) outputs make of the guesses, and quality."""
+def settle(places, answers):
+    """(N, 5) the cxcywh that the model's (N, `OUTPUTS`) answers make of the guesses, and quality."""
     cdef Place* table = <Place*>data_of(places, PLACE)
-    result = np.empty((outputs.shape[0], 5))
+    cdef float* outputs = floats(answers)
+    result = zeroed_matrix(len(answers), 5, cnp.NPY_FLOAT64)
     cdef double* out = <double*>cnp.PyArray_DATA(result)
     cdef float[GUESSES] weights
     cdef const float* logits
     cdef float total = 1, highest
     cdef double[4] value
     cdef Py_ssize_t row, axis, which
-    for row in range(outputs.shape[0]):
+    for row in range(len(answers)):
         for axis in range(4):
             if axis < 3:
-                logits, total = &outputs[row, 1 + GUESSES * axis], 0
+                logits, total = outputs + 1 + GUESSES * axis, 0
                 highest = max(logits[0], logits[1], logits[2], logits[3], logits[4])
                 for which in range(GUESSES):
                     weights[which] = expf(logits[which] - highest)
@@ -439,91 +417,6 @@ def settle(places, const float[:, ::1] outputs):
             for which in range(GUESSES):
                 value[axis] += weights[which] / <double>total * table[row].guesses[which][axis]
         box_of(value, out + 5 * row)
-        out[5 * row + 4] = 1 / (1 + expf(-outputs[row, 0]))
+        out[5 * row + 4] = 1 / (1 + expf(-outputs[0]))
+        outputs += 1 + 3 * GUESSES
     return result
-
-
-cdef struct Result:
-    long long position, tracker_id, class_id, track, source
-    double xyxy[4]
-    double confidence, quality, score, is_detected
-
-
-cdef Result _result
-# An object on a frame. `source` is the serial of its nearest detection.
-RESULT = np.asarray(<Result[:1]>&_result).dtype
-
-
-cdef bint comes_first(const Result& a, const Result& b) noexcept nogil:
-    return a.position < b.position or (a.position == b.position and a.tracker_id < b.tracker_id)
-
-
-def report(
-    places,
-    const double[:, ::1] settled,
-    tracklets,
-    wholes,
-    ids,
-    double min_quality,
-    double min_missed_quality,
-    double min_confidence,
-    double min_level,
-):
-    """A `RESULT` for each place that is to be shown, by frame and then by id.
-
-    A track gets its class, and the id ``ids.next_id``, when it is first shown. The places are in
-    order of frame, and `wholes` are the tracks with all that is known of their future.
-    """
-    cdef Place* table = <Place*>data_of(places, PLACE)
-    cdef Tracklet* tracks = <Tracklet*>data_of(tracklets, TRACKLET)
-    cdef Tracklet* whole = <Tracklet*>data_of(wholes, TRACKLET)
-    result = np.empty(settled.shape[0], RESULT)
-    cdef Result* first = <Result*>cnp.PyArray_DATA(result)
-    cdef Result* out = first
-    cdef Place* place
-    # Online, a short track may yet become a long one.
-    cdef double share, short_share = 0 if wholes is tracklets else SHORT_TRACK_SHARE
-    cdef Py_ssize_t row, axis, track
-    for row in range(settled.shape[0]):
-        place, track = &table[row], <Py_ssize_t>table[row].track
-        for axis in range(2):
-            out.xyxy[axis] = max(settled[row, axis] - settled[row, axis + 2] / 2, place.limits[axis])
-            out.xyxy[axis + 2] = min(
-                settled[row, axis] + settled[row, axis + 2] / 2, place.limits[axis + 2]
-            )
-        share = 1 + short_share / whole[track].hits
-        if tracks[track].is_shown:
-            share = SHOWN_SHARE if place.is_bridged or place.is_detected else 1
-        tracks[track].is_shown = (
-            settled[row, 4] >= share * (min_missed_quality if place.is_missed else min_quality)
-            and whole[track].peak >= min_confidence
-            and whole[track].peak_level >= min_level
-            and tracks[track].hits > 0
-            and out.xyxy[2] > out.xyxy[0]
-            and out.xyxy[3] > out.xyxy[1]
-        )
-        if not tracks[track].is_shown:
-            continue
-        if not tracks[track].tracker_id:
-            tracks[track].tracker_id, tracks[track].shown_class = ids.next_id, whole[track].classes[0]
-            ids.next_id += 1
-        out.position, out.track, out.source = <long long>place.position, track, <long long>place.source
-        out.tracker_id = <long long>tracks[track].tracker_id
-        out.class_id = <long long>tracks[track].shown_class
-        out.confidence, out.quality = place.confidence, settled[row, 4]
-        out.score, out.is_detected = place.score, place.is_detected
-        out += 1
-    sort(first, out, comes_first)
-    return result[: out - first]
-
-
-def shown_ids(tracklets, const long long[::1] owners):
-    """Which of a keyframe's detections belong to a track that was just shown, and their ids."""
-    cdef Tracklet* tracks = <Tracklet*>data_of(tracklets, TRACKLET)
-    rows, ids = np.empty(owners.shape[0], np.int64), np.empty(owners.shape[0], np.int64)
-    cdef Py_ssize_t row, count = 0
-    for row in range(owners.shape[0]):
-        (<long long*>cnp.PyArray_DATA(rows))[count] = row
-        (<long long*>cnp.PyArray_DATA(ids))[count] = <long long>tracks[owners[row]].tracker_id
-        count += tracks[owners[row]].is_shown > 0
-    return rows[:count], ids[:count]

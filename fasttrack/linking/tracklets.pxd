@@ -36,6 +36,7 @@ cdef struct Observation:
     double cover  # The share that another box covers, times that one's level.
     double overlap  # The greatest IoU with a stronger box.
     double nesting  # The greatest share of the smaller box that it has in common with one.
+    double is_part  # It is too weak for how much of it is in a stronger box, so it is never linked.
     double spacing  # The distance to the nearest box, in sides.
     double age  # Keyframes since the shot began.
     double has_appearance
@@ -75,7 +76,6 @@ cdef struct PathPoint:
     double rest  # For how long after the origin nothing in the box changed.
 
 
-cdef void* data_of(array, dtype) except? NULL
 cdef void start(Tracklet* tracklet, Observation* seen) noexcept nogil
 cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil
 cdef Filter predicted(Tracklet* tracklet, int which, double seconds) noexcept nogil

@@ -15,8 +15,9 @@ def absorb(
     observations: Array,
     appearances: Floats32,
     rows: Ints,
-    columns: Ints,
+    columns: Ints | None,
 ) -> None: ...
+def started(observations: Array, appearances: Floats32) -> tuple[Array, Floats32]: ...
 def surviving(tracklets: Array, moment: Array, memory: float) -> Ints: ...
 def regroup(
     tracklets: Array,
@@ -24,6 +25,7 @@ def regroup(
     seen_count: int,
     rows: Ints,
     columns: Ints,
+    chosen: Ints,
     moment: Array,
     memory: float,
 ) -> tuple[Array, Floats32, Ints, Ints]: ...

@@ -11,6 +11,8 @@ from cython cimport view
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
+from fasttrack.linking.arrays cimport *
+
 cnp.import_array()
 
 cdef Moment _moment
@@ -23,9 +25,11 @@ TRACKLET = np.asarray(<Tracklet[:1]>&_tracklet).dtype
 PATH_POINT = np.asarray(<PathPoint[:1]>&_point).dtype
 
 # The filters' white acceleration in sides²/s³: from a walker's to a dancer's.
-cdef double[FILTERS] ACCELERATION = [0.003, 0.15, 10.0]
+cdef double[FILTERS] ACCELERATION = [0.002, 0.1, 10.0]
 # A sure detection's variance in sides², and how many times more the weakest one adds.
 cdef double NOISE = 0.0016, WEAK_NOISE = 6
+# A detector's errors last a while, so for each filter the detections of this time count as one.
+cdef double[FILTERS] ERROR_SECONDS = [0.4, 0.1, 0.0]
 # The variance of a newcomer's speed, in sides²/s².
 cdef double[FILTERS] FIRST_RATE_VARIANCE = [1.0, 9.0, 400.0]
 # A prediction changes the logarithm of a size by no more than this.
@@ -41,19 +45,10 @@ cdef double PARKED_MEMORY = 600
 cdef double MISSES_PER_HIT = 6
 
 
-cdef void* data_of(array, dtype) except? NULL:
-    """The rows of a table. A memoryview of structs would take longer to check than to use."""
-    if not (
-        cnp.PyArray_Check(array)
-        and cnp.PyArray_IS_C_CONTIGUOUS(array)
-        and (array.dtype is dtype or array.dtype == dtype)
-    ):
-        raise TypeError("expected a contiguous table of the kernel's own layout")
-    return cnp.PyArray_DATA(array)
-
-
-cdef inline double noise_of(Observation* seen) noexcept nogil:
-    return NOISE * (1 + WEAK_NOISE * (1 - seen.level) * (1 - seen.level))
+cdef inline double noise_of(Observation* seen, int which, double seconds) noexcept nogil:
+    """The variance of a detection that comes this long after another."""
+    cdef double noise = NOISE * (1 + WEAK_NOISE * (1 - seen.level) * (1 - seen.level))
+    return noise * clip(ERROR_SECONDS[which] / max(seconds, 1e-6), 1, 30)
 
 
 cdef void start(Tracklet* tracklet, Observation* seen) noexcept nogil:
@@ -61,10 +56,10 @@ cdef void start(Tracklet* tracklet, Observation* seen) noexcept nogil:
     memset(tracklet, 0, sizeof(Tracklet))
     tracklet.last = seen[0]
     value_of(seen.box, filters(tracklet)[0].value)
-    filters(tracklet)[0].variance = noise_of(seen)
     for which in range(FILTERS):
         filters(tracklet)[which] = filters(tracklet)[0]
     for which in range(FILTERS):
+        filters(tracklet)[which].variance = noise_of(seen, which, seen.moment.period or 1)
         filters(tracklet)[which].rate_variance = FIRST_RATE_VARIANCE[which]
     tracklet.hits = tracklet.looks = 1
     tracklet.level = tracklet.recent_level = tracklet.peak_level = tracklet.votes[0] = seen.level
@@ -99,7 +94,7 @@ cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil:
         state = predicted(tracklet, which, seconds)
         error = length(value[0] - state.value[0], value[1] - state.value[1]) / side
         tracklet.errors[which] += rate * (min(error, 2.0) - tracklet.errors[which])
-        gain = state.variance / (state.variance + noise_of(seen))
+        gain = state.variance / (state.variance + noise_of(seen, which, seconds))
         rate_gain = gain * state.covariance / state.variance
         for axis in range(4):
             state.rate[axis] += rate_gain * (value[axis] - state.value[axis])
@@ -144,7 +139,7 @@ cdef void take_in(
     Tracklet* tracklet, float* total, Observation* seen, const float* looks, Py_ssize_t width
 ) noexcept nogil:
     """Extend a tracklet, or start one that has no hits, and add to the sum of its appearances."""
-    cdef double seconds = fabs(seen.moment.time - tracklet.last.moment.time)
+    cdef double seconds = tracklet.hits and fabs(seen.moment.time - tracklet.last.moment.time)
     cdef float fade = 1 / (1 + min(seconds, 1.0) / APPEARANCE_SECONDS)
     cdef float weight = seen.level * (1 - 0.8 * seen.cover) * (1 - 0.8 * seen.cover) + 1e-3
     cdef double similarity
@@ -165,26 +160,45 @@ cdef void take_in(
     tracklet.appearance_norm = sqrt(dot(total, total, width))
 
 
-def absorb(
-    tracklets,
-    float[:, ::1] totals,
-    observations,
-    const float[:, ::1] appearances,
-    const long long[::1] rows,
-    const long long[::1] columns,
-):
-    """Add observation ``columns[i]`` to tracklet ``rows[i]``, in order. A zeroed one is started."""
+def absorb(tracklets, totals, observations, appearances, rows, columns):
+    """Add observation ``columns[i]`` to tracklet ``rows[i]``, in order, unless that row is -1.
+
+    A zeroed tracklet is started. Without `columns`, the observations come in their own order.
+    """
     cdef Tracklet* table = <Tracklet*>data_of(tracklets, TRACKLET)
     cdef Observation* seen = <Observation*>data_of(observations, OBSERVATION)
-    cdef Py_ssize_t i, row, column, width = min(totals.shape[1], appearances.shape[1])
-    for i in range(rows.shape[0]):
-        row, column = rows[i], columns[i]
-        take_in(&table[row], &totals[row, 0], &seen[column], &appearances[column, 0], width)
+    cdef float* sums = floats(totals)
+    cdef float* looks = floats(appearances)
+    cdef long long* owners = integers(rows)
+    cdef long long* order = NULL
+    if columns is not None:
+        order = integers(columns)
+    cdef Py_ssize_t i, row, column, width = min(width_of(totals), width_of(appearances))
+    for i in range(len(rows)):
+        row, column = owners[i], i if order == NULL else order[i]
+        if row >= 0:
+            take_in(&table[row], sums + row * width, &seen[column], looks + column * width, width)
+
+
+def started(observations, appearances):
+    """A tracklet for each observation alone, and its appearance."""
+    cdef Observation* seen = <Observation*>data_of(observations, OBSERVATION)
+    cdef float* looks = floats(appearances)
+    cdef Py_ssize_t row, count = len(observations), width = width_of(appearances)
+    tracklets, totals = new_table(count, TRACKLET), zeroed_matrix(count, width, cnp.NPY_FLOAT32)
+    cdef Tracklet* table = <Tracklet*>cnp.PyArray_DATA(tracklets)
+    cdef float* sums = floats(totals)
+    for row in range(count):
+        table[row].hits = 0
+        take_in(&table[row], sums + row * width, &seen[row], looks + row * width, width)
+    return tracklets, totals
 
 
 cdef bint may_return(Tracklet* tracklet, Moment* now, double memory) noexcept nogil:
     cdef double seconds = now.time - tracklet.last.moment.time
     cdef double misses = now.look - tracklet.last.moment.look
+    if tracklet.last.is_part:
+        return False
     if misses == 0 or (is_parked(tracklet) and seconds <= PARKED_MEMORY):
         return True
     return seconds <= memory and misses <= MISSES_PER_HIT * tracklet.hits
@@ -203,16 +217,9 @@ def surviving(tracklets, moment, double memory):
     return result[:count]
 
 
-def regroup(
-    tracklets,
-    const float[:, ::1] totals,
-    Py_ssize_t seen_count,
-    const long long[::1] rows,
-    const long long[::1] columns,
-    moment,
-    double memory,
-):
-    """Make room for one keyframe's observations, of which `columns` continue the tracklets `rows`.
+def regroup(tracklets, totals, Py_ssize_t seen_count, rows, columns, chosen, moment, double memory):
+    """Make room for one keyframe's observations. In the `chosen` pairs, that in `columns` continues
+    the tracklet in `rows`.
 
     Returns:
         The tracklets that go on, then a zeroed one for each other observation; their appearances;
@@ -221,27 +228,31 @@ def regroup(
     cdef Tracklet* old = <Tracklet*>data_of(tracklets, TRACKLET)
     cdef Moment* now = <Moment*>data_of(moment, MOMENT)
     cdef Py_ssize_t i, row, count = 0, old_count = len(tracklets)
-    cdef Py_ssize_t most = old_count + seen_count - rows.shape[0], width = totals.shape[1]
-    table, sums = np.zeros(most, TRACKLET), np.zeros((most, width), np.float32)
-    numbers = np.empty(most + seen_count + old_count, np.int64)
+    cdef Py_ssize_t most = old_count + seen_count - len(chosen), width = width_of(totals)
+    cdef long long* earlier = integers(rows)
+    cdef long long* later = integers(columns)
+    cdef float* old_totals = floats(totals)
+    table, sums = new_table(most, TRACKLET), zeroed_matrix(most, width, cnp.NPY_FLOAT32)
+    numbers = new_integers(most + seen_count + old_count)
     memset(cnp.PyArray_DATA(numbers), 255, len(numbers) * sizeof(long long))  # -1 throughout.
     cdef Tracklet* new = <Tracklet*>cnp.PyArray_DATA(table)
     cdef float* new_totals = <float*>cnp.PyArray_DATA(sums)
     cdef long long* sources = <long long*>cnp.PyArray_DATA(numbers)
     cdef long long* owners = sources + most
     cdef long long* partners = owners + seen_count
-    for i in range(rows.shape[0]):
-        partners[rows[i]] = columns[i]
+    for i in integers(chosen)[:len(chosen)]:
+        partners[earlier[i]] = later[i]
     for row in range(old_count):
         if partners[row] < 0 and not may_return(&old[row], now, memory):
             continue
         new[count], sources[count] = old[row], row
-        memcpy(new_totals + count * width, &totals[row, 0], width * sizeof(float))
+        memcpy(new_totals + count * width, old_totals + row * width, width * sizeof(float))
         if partners[row] >= 0:
             owners[partners[row]] = count
         count += 1
     for i in range(seen_count):
         if owners[i] < 0:
+            memset(&new[count], 0, sizeof(Tracklet))
             owners[i] = count
             count += 1
     return table[:count], sums[:count], numbers[:count], numbers[most : most + seen_count]

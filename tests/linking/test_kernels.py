@@ -87,7 +87,7 @@ def test_features_do_not_depend_on_the_pictures_scale(seed):
     def features(scale):
         seen = observed(found, scale)[0]
         earlier, later = summed(seen[:24], owners[:24]), summed(seen[:31:-1].copy(), owners[:31:-1])
-        return pairs.find_pairs(*earlier, *later, NO_PATHS, np.inf, 3.0, 0.0, 1)
+        return pairs.find_pairs(*earlier, *later, NO_PATHS, np.inf, 3.0, 1)
 
     (rows, columns, small), (*same, large) = features(1), features(4)
     assert set(zip(rows, columns, strict=True)) >= {(k, k) for k in range(4)}

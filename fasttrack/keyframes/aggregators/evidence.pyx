@@ -3,13 +3,17 @@
 
 import numpy as np
 
+cimport numpy as cnp
 from libc.math cimport fabs
 
 from fasttrack.keyframes.following cimport Followed
+from fasttrack.linking.arrays cimport *
 from fasttrack.linking.tracklets cimport *
 
 from fasttrack.keyframes.following import FOLLOWED
 from fasttrack.linking.tracklets import MOMENT, TRACKLET
+
+cnp.import_array()
 
 # Below 1, so that one lucky detection does not keep a false object confident for ever.
 cdef double CONFIDENCE_MEMORY = 0.8

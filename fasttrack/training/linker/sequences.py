@@ -12,16 +12,22 @@ from fasttrack.evaluation.detection.sequences import BoxSequence
 from fasttrack.evaluation.detection.tables import BoxTable
 from fasttrack.linking.table import DETECTION, FRAME, PATH, STILL_CAMERA, ObservationTable
 from fasttrack.training.linker.examples import match
+from fasttrack.training.linker.simulation import simulate_detector
+from fasttrack.training.linker.staging import restage
 
 # The keyframes a second that an excerpt is thinned to; infinity leaves every frame one.
 KEYFRAME_RATES = (np.inf, np.inf, np.inf, 10, 5, 5, 5, 2.5)
 EXCERPT_FRAMES = 260
+# This share of the excerpts is staged anew, and seen by a made-up detector.
+SIMULATED_SHARE = 0.5
+# In this share of the narrower views, boxes are not cut at the edge, as some datasets have them.
+UNCUT_SHARE = 0.5
 # The chance of each change to an excerpt.
 CHANCES = {
     "speed": 0.4,
     "no camera": 0.15,
     "no size": 0.2,
-    "crop": 0.25,
+    "crop": 0.35,
     "few objects": 0.2,
     "faults": 0.5,
     "false objects": 0.4,
@@ -62,7 +68,18 @@ def draw_excerpt(sequence: BoxSequence, random: np.random.Generator) -> Excerpt:
         for boxes in (sequence.truth, found)
     )
     excerpt = Excerpt(frames, truth, found)
-    return vary(_backwards(excerpt) if random.random() < 0.4 else excerpt, random)
+    if random.random() < 0.4:
+        excerpt = _backwards(excerpt)
+    if random.random() < SIMULATED_SHARE and len(truth):
+        excerpt = _simulated(excerpt, random)
+    return vary(excerpt, random)
+
+
+def _simulated(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
+    frames, truth = restage(excerpt.frames, excerpt.truth, EXCERPT_FRAMES, random)
+    if not len(truth):
+        return excerpt
+    return Excerpt(frames, *simulate_detector(truth, frames["seconds"][-1], random))
 
 
 def vary(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
@@ -153,10 +170,10 @@ def _with_few_objects(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
     return Excerpt(excerpt.frames, truth[np.isin(truth.tracker_id, kept)], excerpt.found[is_kept])
 
 
-def _in_view(boxes: BoxTable, size: Array) -> BoxTable:
+def _in_view(boxes: BoxTable, size: Array, is_cut: bool = True) -> BoxTable:
     xyxy = clip_xyxy(boxes.xyxy, size[::-1].tolist())
     areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (xyxy, boxes.xyxy)]
-    return replace(boxes, xyxy=xyxy)[areas[0] > 0.3 * areas[1]]
+    return (replace(boxes, xyxy=xyxy) if is_cut else boxes)[areas[0] > 0.3 * areas[1]]
 
 
 def _cropped(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
@@ -164,13 +181,14 @@ def _cropped(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
     frames, whole = excerpt.frames, excerpt.frames["size"][0].copy()
     if not whole.all():
         return excerpt
-    size = (whole * random.uniform((0.35, 0.7), (0.8, 1.0))).astype(int)
+    size = (whole * random.uniform((0.35, 0.55), (0.8, 1.0))).astype(int)
     corner = (whole - size) * random.random(2)
     cameras = frames["camera"].reshape(-1, 2, 3).copy()
     cameras[:, :, 2] += cameras[:, :, :2] @ corner - corner
     frames["size"], frames["camera"] = size, cameras.reshape(-1, 6)
+    is_cut = random.random() >= UNCUT_SHARE
     truth, found = (
-        _in_view(replace(boxes, xyxy=boxes.xyxy - np.tile(corner, 2)), size)
+        _in_view(replace(boxes, xyxy=boxes.xyxy - np.tile(corner, 2)), size, is_cut)
         for boxes in (excerpt.truth, excerpt.found)
     )
     truth = truth[np.lexsort([truth.frame, truth.tracker_id])]
