@@ -265,7 +265,7 @@ cdef void begin(Followed* path, Tracklet* track) noexcept nogil:
     cdef int axis
     for axis in range(2):
         path.velocity[axis] += (0.5 if has_led else 1) * (state.rate[axis] - path.velocity[axis])
-    path.growth = (filters(track)[STEADY].rate[2] + filters(track)[STEADY].rate[3]) / 2
+    path.growth = (state.rate[2] + state.rate[3]) / 2
     path.point.origin, path.point.time = track.last.serial, track.last.moment.time
     path.point.box = track.last.box
     path.anchor = track.last.box

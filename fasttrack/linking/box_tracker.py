@@ -177,8 +177,12 @@ def _columns(found: Any) -> tuple[Floats, Floats, Ints]:
         found.confidence,
         found.class_id,
     )
-    confidence = np.ones(len(xyxy)) if confidence is None else np.asarray(confidence, np.float64, "C")
-    class_id = np.zeros(len(xyxy), np.int64) if class_id is None else np.asarray(class_id, np.int64, "C")
+    confidence = (
+        np.ones(len(xyxy)) if confidence is None else np.asarray(confidence, np.float64, "C")
+    )
+    class_id = (
+        np.zeros(len(xyxy), np.int64) if class_id is None else np.asarray(class_id, np.int64, "C")
+    )
     return xyxy, confidence, class_id
 
 

@@ -24,7 +24,7 @@ FORMAT = "linker"
 # more HOTA than it gains.
 MIN_QUALITY = 0.4
 # Without a threshold from the user, one detection must reach this share of the detector's scale.
-MIN_LEVEL = 0.55
+MIN_LEVEL = 0.5
 # Where the user's threshold has already removed the weak tracks, this share of it is enough.
 QUALITY_PER_CONFIDENCE = 0.7
 # For how long a hidden object keeps its id by default.

@@ -92,7 +92,14 @@ class OnlineLinker:
         )
         chosen = self.model.choose(Pairs(self.tracks, fresh, rows, columns, features))
         self.tracks, self._appearances, sources, owners = tracklets.regroup(
-            self.tracks, self._appearances, len(seen), rows, columns, chosen, self.scene.moment, self.memory
+            self.tracks,
+            self._appearances,
+            len(seen),
+            rows,
+            columns,
+            chosen,
+            self.scene.moment,
+            self.memory,
         )
         tracklets.absorb(self.tracks, self._appearances, seen, appearances, owners, None)
         return Links(sources, owners)

@@ -15,8 +15,8 @@ from fasttrack.linking.tracklets import TRACKLET, absorb
 # they do when a second box on an object takes over from the first.
 ROUNDS = (
     *((1, 0.97, 0), (1, 0.9, 0), (3, 0.9, 0), (3, 0.8, 0), (3, 0.6, 0), (8, 0.8, 0), (8, 0.6, 0)),
-    *((25, 0.7, 0.15), (25, 0.5, 0.15), (np.inf, 0.6, 0.15), (np.inf, 0.3, 0.15)),
-    *((np.inf, 0.5, 0.5), (np.inf, 0.0, 0.15), (np.inf, 0.0, 0.5)),
+    *((25, 0.8, 0), (25, 0.7, 0.15), (25, 0.5, 0), (np.inf, 0.6, 0), (np.inf, 0.5, 0.15)),
+    *((np.inf, 0.3, 0), (np.inf, 0.0, 0.15), (np.inf, 0.0, 0.5)),
 )
 # It indexes the spare last element of the arrays that have one for each tracklet.
 NO_OWNER = -1

@@ -25,7 +25,7 @@ cdef double LOWEST_TOP = 0.5
 # Boxes from this level on measure the scene's agitation.
 cdef double SURE_LEVEL = 0.5
 # A box that lies wholly in a stronger one needs this level. Weaker ones lead tracks astray.
-cdef double NESTED_LEVEL = 0.6
+cdef double NESTED_LEVEL = 0.35
 # Running means of the scene follow about this many keyframes.
 cdef double SCENE_KEYFRAMES = 10
 # Further than this many sides, nothing is a neighbour.

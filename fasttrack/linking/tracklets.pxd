@@ -56,7 +56,8 @@ cdef struct Tracklet:
     double hits, seconds, looks  # Detections, and the time and keyframes that they span.
     double level, rank, nesting  # Means over all the detections.
     double recent_level
-    double peak, peak_level  # The highest confidence and level.
+    double sustained, sustained_level  # The confidence and level over the last moments,
+    double peak, peak_level  # and the highest that those have been.
     double classes[2]  # The leading class and its rival,
     double votes[2]  # and their summed levels.
     double similarity  # How alike its detections usually look.

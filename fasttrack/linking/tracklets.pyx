@@ -25,7 +25,7 @@ TRACKLET = np.asarray(<Tracklet[:1]>&_tracklet).dtype
 PATH_POINT = np.asarray(<PathPoint[:1]>&_point).dtype
 
 # The filters' white acceleration in sides²/s³: from a walker's to a dancer's.
-cdef double[FILTERS] ACCELERATION = [0.002, 0.1, 10.0]
+cdef double[FILTERS] ACCELERATION = [0.002, 0.3, 10.0]
 # A sure detection's variance in sides², and how many times more the weakest one adds.
 cdef double NOISE = 0.0016, WEAK_NOISE = 6
 # A detector's errors last a while, so for each filter the detections of this time count as one.
@@ -36,6 +36,8 @@ cdef double[FILTERS] FIRST_RATE_VARIANCE = [1.0, 9.0, 400.0]
 cdef double MAX_GROWTH = 0.5
 # Running means of a tracklet follow its last few detections, and appearance its last seconds.
 cdef double RECENT_RATE = 0.15, APPEARANCE_SECONDS = 1.5
+# A confidence counts towards the peak as a mean over about this long.
+cdef double SUSTAINED_SECONDS = 0.5
 # An object whose box has kept this overlap with one place for this long is parked there. It stays
 # so while this share of its box is in that place, as when something slowly covers it.
 cdef double REST_IOU = 0.75, PARKED_SECONDS = 1.0, REST_SHARE = 0.85
@@ -64,6 +66,7 @@ cdef void start(Tracklet* tracklet, Observation* seen) noexcept nogil:
     tracklet.hits = tracklet.looks = 1
     tracklet.level = tracklet.recent_level = tracklet.peak_level = tracklet.votes[0] = seen.level
     tracklet.rank, tracklet.nesting, tracklet.peak = seen.rank, seen.nesting, seen.confidence
+    tracklet.sustained, tracklet.sustained_level = seen.confidence, seen.level
     tracklet.classes[0] = tracklet.classes[1] = seen.class_id
     tracklet.rest_box = seen.box
 
@@ -112,11 +115,21 @@ cdef void extend(Tracklet* tracklet, Observation* seen) noexcept nogil:
     tracklet.recent_level += max(1 / tracklet.hits, 2 * RECENT_RATE) * (
         seen.level - tracklet.recent_level
     )
-    tracklet.peak = max(tracklet.peak, seen.confidence)
-    tracklet.peak_level = max(tracklet.peak_level, seen.level)
+    note_confidence(tracklet, seen, seconds)
     vote(tracklet.classes, tracklet.votes, seen.class_id, seen.level)
     note_rest(tracklet, seen.box, seconds)
     tracklet.last = seen[0]
+
+
+cdef void note_confidence(Tracklet* tracklet, Observation* seen, double seconds) noexcept nogil:
+    """The peak is that of a running mean, or else more calls would give a weak object more luck."""
+    cdef double rate = clip(seconds / SUSTAINED_SECONDS, 1 / tracklet.hits, 1)
+    tracklet.sustained += rate * (seen.confidence - tracklet.sustained)
+    tracklet.sustained_level += rate * (seen.level - tracklet.sustained_level)
+    if tracklet.seconds < SUSTAINED_SECONDS:
+        tracklet.peak = tracklet.peak_level = -INFINITY
+    tracklet.peak = max(tracklet.peak, tracklet.sustained)
+    tracklet.peak_level = max(tracklet.peak_level, tracklet.sustained_level)
 
 
 cdef void note_rest(Tracklet* tracklet, const double* box, double seconds) noexcept nogil:

@@ -171,6 +171,7 @@ def _tracklets(old: Any, moment: dict[str, Any], fps: float, norms: Any) -> dict
         **{name: old[name] for name in ("rest_box", "rest_seconds")},
         "filters": one_filter[:, None],
         "looks": old["hits"],
+        "seconds": 1.0,  # Long enough for the peak to be kept.
         "peak": np.maximum(old["mean_confidence"], old["confidence"]) + (old["tracker_id"] > 0),
         "appearance_norm": norms,
     }

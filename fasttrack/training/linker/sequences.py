@@ -19,7 +19,7 @@ from fasttrack.training.linker.staging import restage
 KEYFRAME_RATES = (np.inf, np.inf, np.inf, 10, 5, 5, 5, 2.5)
 EXCERPT_FRAMES = 260
 # This share of the excerpts is staged anew, and seen by a made-up detector.
-SIMULATED_SHARE = 0.5
+SIMULATED_SHARE = 0.4
 # In this share of the narrower views, boxes are not cut at the edge, as some datasets have them.
 UNCUT_SHARE = 0.5
 # The chance of each change to an excerpt.
