@@ -35,10 +35,13 @@ class LoopFactory:
 
     options: Options
     detector: Detector
+    call_price: float = 1.0
 
     def __call__(self, totals: Totals, first_frame: int = 0) -> KeyframeLoop:
         options = self.options
-        scheduler = create_scheduler(options.scheduler, options.interval, options.effort)
+        scheduler = create_scheduler(
+            options.scheduler, options.interval, options.effort, self.call_price
+        )
         size = getattr(self.detector, "input_size", None) or options.size
         model = options.linker
         # A schedule that the user fixed is a promise to look at the whole frame.
@@ -72,6 +75,10 @@ class LoopFactory:
         """Whether a video may be observed in segments. A user's own part sees it whole."""
         parts = (self.options.scheduler, self.options.aggregator)
         return all(isinstance(part, str) for part in parts) and self.options.fps is None
+
+    def for_files(self) -> LoopFactory:
+        """The same for a file, where hindsight makes up for a heavy detector's longer gaps."""
+        return replace(self, call_price=getattr(self.detector, "CALL_PRICE", 1.0))
 
     def for_photographs(self) -> LoopFactory:
         """The same for unrelated pictures, of which nothing is known but their detections."""

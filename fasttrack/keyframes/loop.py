@@ -184,7 +184,11 @@ class KeyframeLoop:
             "linker": self.linker.state(),
             "follower": self.follower.state(),
             "beliefs": as_columns(self.beliefs),
-            "scheduler": {name: v for name, v in vars(self.scheduler).items() if np.isscalar(v)},
+            "scheduler": {
+                name: value
+                for name, value in vars(self.scheduler).items()
+                if np.isscalar(value) and name != "planned_effort"  # That follows the mode.
+            },
             "crops": self.detector.state(),
             "needs_keyframe": self.needs_keyframe,
             "is_new_shot": self.is_new_shot,

@@ -274,7 +274,7 @@ class VideoDetector(Versioned):
         cluster: str | None,
         folder: str | os.PathLike[str] | None,
     ) -> _Steps:
-        online, factory, checkpoints = self._start_video(), self._factory, None
+        online, factory, checkpoints = self._start_video(), self._factory.for_files(), None
         seconds = SEGMENT_SECONDS if factory.may_be_split else math.inf
         with closing(reader):
             segments = reader.segments(seconds, *sources.range_within(reader, start, stop))

@@ -60,6 +60,9 @@ class DetrDetector(NetworkDetector):
     INPUT = InputFormat(mean=IMAGENET_MEAN, std=IMAGENET_STD)
     # Two queries can settle on one object. Suppressing at 0.6 costs no AP, and at 0.5 it does.
     NMS_IOU = 0.6
+    # A call takes as long as some twenty of a light detector's. At this price the gaps in a file
+    # are planned twice as long.
+    CALL_PRICE = 4.0
 
     def input_size(self, frame_width: int, frame_height: int) -> tuple[int, int]:
         """Return the frame's aspect at the area of a 4:3 picture `size` wide.

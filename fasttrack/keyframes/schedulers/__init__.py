@@ -19,7 +19,10 @@ FIXED_INTERVAL = 7
 
 
 def create_scheduler(
-    choice: str | os.PathLike[str] | Scheduler, interval: int | None, effort: float
+    choice: str | os.PathLike[str] | Scheduler,
+    interval: int | None,
+    effort: float,
+    call_price: float = 1.0,
 ) -> Scheduler:
     """A new scheduler of that name or from that file, or a shallow copy of the one given."""
     if isinstance(choice, Scheduler):
@@ -27,5 +30,6 @@ def create_scheduler(
     if choice == "fixed":
         return FixedScheduler(interval or max(round(FIXED_INTERVAL / effort), 1))
     if choice == "heuristic":
-        return HeuristicScheduler(interval, effort)
-    return PolicyScheduler(find_weights(choice, "scheduler", SCHEDULER_NAMES), interval, effort)
+        return HeuristicScheduler(interval, effort, call_price)
+    model = find_weights(choice, "scheduler", SCHEDULER_NAMES)
+    return PolicyScheduler(model, interval, effort, call_price)

@@ -47,6 +47,8 @@ class HeuristicScheduler:
     Args:
         interval: The longest gap in frames, if any.
         effort: About proportional to the number of calls.
+        call_price: What a call costs, where a light detector's is 1. It lengthens the planned gaps,
+            but not those in which a newcomer or a fast object could be lost.
 
     Attributes:
         age: Frames since the last keyframe.
@@ -58,8 +60,11 @@ class HeuristicScheduler:
         spares_frames: Whether it can do without the frames that no other frame refers to.
     """
 
-    def __init__(self, interval: int | None = None, effort: float = 1.0) -> None:
+    def __init__(
+        self, interval: int | None = None, effort: float = 1.0, call_price: float = 1.0
+    ) -> None:
         self.interval, self.effort = interval, effort
+        self.planned_effort = effort / math.sqrt(call_price)
         self.staleness, self.speed, self._top_speed = FIRST_STALENESS, 0.0, 0.0
         self.changed_share = self.stray_share = 0.0
         self.age = self.active_age = 0
@@ -72,7 +77,7 @@ class HeuristicScheduler:
     @property
     def planned_gap(self) -> float:
         """The gap g with the least cost a frame: price / g + staleness · g / 2."""
-        return math.sqrt(2 * PRICE / self.staleness) / self.effort
+        return math.sqrt(2 * PRICE / self.staleness) / self.planned_effort
 
     def urgency(self, situation: Situation) -> float:
         frame = situation.frame
@@ -114,7 +119,7 @@ class HeuristicScheduler:
         self._active_seconds += frame.seconds
         urgency = max(
             self.planned_urgency(situation),
-            (self._active_seconds + frame.seconds) / LONGEST_SECONDS * self.effort,
+            (self._active_seconds + frame.seconds) / LONGEST_SECONDS * self.planned_effort,
             (self.active_age + situation.frames) * self._top_speed / LONGEST_TRAVEL * self.effort,
         )
         if self._is_alert and frame.camera == FIXED:

@@ -27,8 +27,10 @@ NOISE_SHARE = 0.001
 class FeatureScheduler(HeuristicScheduler):
     """The heuristic, which can also tell how stale the tracks look since the last keyframe."""
 
-    def __init__(self, interval: int | None = None, effort: float = 1.0) -> None:
-        super().__init__(interval, effort)
+    def __init__(
+        self, interval: int | None = None, effort: float = 1.0, call_price: float = 1.0
+    ) -> None:
+        super().__init__(interval, effort, call_price)
         self._first_mass = self._first_covered = 0.0
         self._least_stray = self._stray = self._excess_sum = 0.0
 
@@ -57,7 +59,7 @@ class FeatureScheduler(HeuristicScheduler):
             self._least_stray,
             math.sqrt(excess),
             math.sqrt(self._excess_sum / self.active_age),
-            math.log(self.effort),
+            math.log(self.planned_effort),
             math.log(self.staleness),
             math.log1p(self._first_mass),
             math.sqrt(self.speed),
@@ -74,9 +76,13 @@ class PolicyScheduler(FeatureScheduler):
     """Shortens or stretches the heuristic's gap by the likeliest action of the policy `model`."""
 
     def __init__(
-        self, model: str | os.PathLike[str], interval: int | None = None, effort: float = 1.0
+        self,
+        model: str | os.PathLike[str],
+        interval: int | None = None,
+        effort: float = 1.0,
+        call_price: float = 1.0,
     ) -> None:
-        super().__init__(interval, effort)
+        super().__init__(interval, effort, call_price)
         self._network, self._version = open_network(model, "scheduler")
         self._gap = 1.0
 
