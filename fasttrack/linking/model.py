@@ -23,7 +23,7 @@ FORMAT = "linker"
 # A box is reported if its IoU with a real object is expected to reach this. Below it, a box costs
 # more HOTA than it gains.
 MIN_QUALITY = 0.4
-# Without a threshold from the user, one detection must reach this share of the detector's scale.
+# Without a threshold from the user, a track's peak must reach this share of the detector's scale.
 MIN_LEVEL = 0.5
 # Where the user's threshold has already removed the weak tracks, this share of it is enough.
 QUALITY_PER_CONFIDENCE = 0.7
@@ -51,7 +51,7 @@ def check_memory(memory: float) -> None:
 
 def thresholds(min_confidence: float | None) -> tuple[float, float, float, float]:
     """The quality that a reported box needs; the same once a keyframe has missed its object; and
-    the confidence and level that one of the object's detections needs."""
+    the confidence and level that the object's peak needs."""
     if min_confidence is None:
         return MIN_QUALITY, MIN_QUALITY, -math.inf, MIN_LEVEL
     quality = min(MIN_QUALITY, QUALITY_PER_CONFIDENCE * min_confidence)

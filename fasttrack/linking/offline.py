@@ -46,7 +46,7 @@ class OfflineLinker:
     Args:
         model: The track model.
         memory: The seconds for which a track that is not detected may come back.
-        min_confidence: A track is reported only if one of its detections reaches this.
+        min_confidence: A track is reported only if its peak confidence reaches this.
         ids: The counter that new objects draw on.
 
     Attributes:

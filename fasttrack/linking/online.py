@@ -33,7 +33,7 @@ class OnlineLinker:
     Args:
         model: The track model.
         memory: The seconds for which a track that is not detected may come back.
-        min_confidence: A track is reported only if one of its detections reaches this.
+        min_confidence: A track is reported only if its peak confidence reaches this.
 
     Attributes:
         tracks: A table of tracklets, in the latest picture's pixels.
