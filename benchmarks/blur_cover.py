@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttrack import VideoDetector
+from fasttrack import Step, VideoDetector
 from fasttrack.evaluation.datasets import load_dataset
 from fasttrack.jobs.blurring import blur
 
@@ -29,20 +29,24 @@ class Cover(NamedTuple):
     hidden_area: float
 
 
-def track_people(clip, detector, start=0, **options):
-    """The frames' shape and the steps, as `detect --classes person` gives them."""
-    video = VideoDetector(detector, classes=["person"], **options)
-    steps = [step._replace(frame=None) for step in video.process(clip.source, start, len(clip))]
-    return next(iter(clip.frames())).shape, steps
+def track_people(clip, detector, start=0):
+    """The frames' shape, the steps of `detect --classes person`, and all that each frame shows."""
+    video, steps, seen = VideoDetector(detector, classes=["person"]), [], []
+    for step in video.process(clip.source, start, len(clip)):
+        steps.append(Step(step.index, step.time, None, step.detections))
+        seen.append(video.detector(step.frame))
+    return step.frame.shape, steps, seen
 
 
-def cover(clip, shape, steps, **options):
+def cover(clip, shape, steps, seen, **options):
     """Blur black frames, on which the mosaic is the only thing that is not 0, and score it."""
     scale = min(MAX_WIDTH / shape[1], 1)
     black = np.zeros((round(shape[0] * scale), round(shape[1] * scale), 3), np.uint8)
     truths = clip.truth.to_frames(len(clip))
     is_open, areas = [], []
-    for step in blur((_scaled(step, scale, black) for step in steps), **options):
+    looks = (_scaled(found, scale) for found in seen)
+    small = (s._replace(frame=black, detections=_scaled(s.detections, scale)) for s in steps)
+    for step in blur(small, detector=lambda _: next(looks), **options):
         truth = truths[step.index]
         mask, xyxy = step.frame[:, :, 0], truth.xyxy[~truth.data["ignored"]] * scale
         heads = np.tile(xyxy[:, :2], 2) + HEAD * np.tile(xyxy[:, 2:] - xyxy[:, :2], 2)
@@ -52,25 +56,21 @@ def cover(clip, shape, steps, **options):
     return Cover(sum(map(any, is_open)), np.concatenate(is_open).mean(), np.mean(areas))
 
 
-def _scaled(step, scale, frame):
-    found = copy(step.detections)
+def _scaled(found, scale):
+    found = copy(found)
     found.xyxy = found.xyxy * scale
-    return step._replace(frame=frame, detections=found)
+    return found
 
 
 def sweep(folder, detector):
     print("clip confidence padding extend: open frames, open heads, hidden area")
     clips = [clip.head(SWEEP_FRAMES) for clip in load_dataset(folder)]
-    for clip, confidence in product(clips, (0.4, 0.25, 0.15, 0.1)):
-        tracked = track_people(clip, detector, confidence=confidence)
-        for padding, extend in product((0.1, 0.2, 0.3), (0, 8, 15, 30)):
-            scores = cover(clip, *tracked, padding=padding, extend=extend)
-            print(
-                clip.name,
-                confidence,
-                padding,
-                f"{extend}: {{}}, {{:.3f}}, {{:.3f}}".format(*scores),
-            )
+    for clip in clips:
+        tracked = track_people(clip, detector)
+        for confidence, padding, extend in product((0.25, 0.1), (0.1, 0.2, 0.3), (0, 8, 15, 30)):
+            scores = cover(clip, *tracked, confidence=confidence, padding=padding, extend=extend)
+            figures = "{}, {:.3f}, {:.3f}".format(*scores)
+            print(clip.name, confidence, padding, f"{extend}: {figures}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from .io.damage import DamagedSpan as DamagedSpan
 from .io.drawing import Picture as Picture
 from .io.drawing import draw as draw
 from .io.images import read_image as read_image
+from .io.images import write_image as write_image
 from .io.outputs import ResultWriter as ResultWriter
 from .io.run import Run as Run
 from .io.scan import Scan as Scan
@@ -29,6 +30,7 @@ from .io.video import VideoReader as VideoReader
 from .io.video import read_frames as read_frames
 from .io.writers.records import Writer as Writer
 from .jobs.blurring import blur as blur
+from .jobs.counting.doubts import Doubt as Doubt
 from .jobs.counting.events import Event as Event
 from .jobs.counting.lines import LineCounter as LineCounter
 from .jobs.counting.objects import ObjectLog as ObjectLog
@@ -39,6 +41,9 @@ from .jobs.cropping import follow as follow
 from .jobs.review import Reviewer as Reviewer
 from .jobs.review import ReviewSpan as ReviewSpan
 from .jobs.review import review as review
+from .jobs.study.scene import Scene as Scene
+from .jobs.study.scene_page import write_scene_page as write_scene_page
+from .jobs.study.study import Study as Study
 from .keyframes.aggregators import Aggregator as Aggregator
 from .keyframes.aggregators import Evidence as Evidence
 from .keyframes.analysis import Frame as Frame

@@ -19,6 +19,8 @@ from fasttrack.core.errors import USER_ERRORS
 COMMANDS = {
     "demo": "Run detect on a sample clip.",
     "detect": "Find, label and follow every object in videos.",
+    "scene": "Write a page for drawing lines, zones and ground points.",
+    "count": "Count saved results, and write a report.",
     "link": "Give ids to saved detections.",
     "track": "Follow boxes that you give through a video.",
     "match": "Find a template in an image.",

@@ -82,7 +82,8 @@ def track(
     outputs = output or []
     job_options.check(outputs, show)
     inputs = [video, *([str(marks)] if marks else [])]
-    check_outputs(outputs + job_options.tables, inputs, overwrite, suffixes=RESULT_SUFFIXES)
+    check_outputs(outputs, inputs, overwrite, suffixes=RESULT_SUFFIXES)
+    check_outputs([*outputs, *job_options.outputs.values()], inputs, overwrite)
     spans = _Spans()
     selected = _select(video, start, join) if select else []
     reader = WatchedReader(video, 0, stop, join=join, wall_clock_start=start_time, fps=source_fps)

@@ -28,6 +28,7 @@ _NAMED_FILES = {
     "yolox-s": ["yolox_s.onnx"],
     "yolo-fastest": ["yolo-fastest-1.1-xl.cfg", "yolo-fastest-1.1-xl.weights"],
     "centernet": ["centernet.onnx"],
+    "faces": ["yunet_n_dynamic.onnx"],
 }
 _DETR_NAMES = ("detr", "detr-int8")
 _DETR_ADDRESS = f"{sources.HUB_PREFIX}facebook/detr-resnet-50"
@@ -120,7 +121,7 @@ def _source(detector: str | os.PathLike[str]) -> str:
 def _load(
     source: str, stated: dict[str, Any], threads: int | None, **options: Any
 ) -> NetworkDetector:
-    if source in DETECTOR_NAMES and source != "centernet" and options["classes"]:
+    if source in DETECTOR_NAMES and source not in ("centernet", "faces") and options["classes"]:
         # Report a slip before a long download.
         class_ids(options["classes"], stated.get("class_names") or COCO_NAMES)
     if source in _DETR_NAMES:

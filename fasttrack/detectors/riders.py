@@ -39,14 +39,14 @@ def _of_boxes(by_id: Bools, found: Detections) -> Bools:
 
 
 def is_astride(people: Floats, cycles: Floats) -> Bools:
-    """Return (N, M): whether each person's box lies on each cycle's as a rider's does.
+    """Return whether each person's box lies on its cycle's as a rider's does. They broadcast.
 
     >>> cycle = np.array([[0.0, 30, 60, 80]])
     >>> is_astride(np.array([[15.0, 0, 45, 60], [15, 20, 45, 110]]), cycle).tolist()
-    [[True], [False]]
+    [True, False]
     """
-    x1, top, x2, bottom = people.T[:, :, None]
-    left, handlebar, right, ground = cycles.T
+    x1, top, x2, bottom = np.moveaxis(people, -1, 0)
+    left, handlebar, right, ground = np.moveaxis(cycles, -1, 0)
     height, margin = ground - handlebar, HEIGHT_MARGIN * (ground - handlebar)
     astride: Bools = (2 * left < x1 + x2) & (x1 + x2 < 2 * right) & (top < handlebar + margin)
     astride &= (handlebar - margin < bottom) & (bottom < ground + margin)
@@ -68,7 +68,6 @@ def choose_classes(found: Detections, class_ids: Ints | list[int]) -> Detections
     chosen = found[np.isin(found.class_id, class_ids)]
     if (people & is_chosen).any() and (cycles & ~is_chosen).any():
         dropped = found.xyxy[_of_boxes(cycles & ~is_chosen, found)]
-        chosen.data[RIDER] = _of_boxes(people, chosen) & is_astride(chosen.xyxy, dropped).any(
-            axis=1
-        )
+        is_on_one = is_astride(chosen.xyxy[:, None], dropped).any(axis=1)
+        chosen.data[RIDER] = _of_boxes(people, chosen) & is_on_one
     return chosen

@@ -7,7 +7,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -83,12 +83,19 @@ class Table:
             raise self.error(0, f"expected at least {column + 1} values, got {self.width}")
         return [row[column] for row in self.rows]
 
-    def numbers(self, columns: Sequence[str | int] | None = None) -> Floats:
-        """(N, C) values of `columns`, or of all. `nan` is accepted and infinity is not."""
+    def numbers(
+        self, columns: Sequence[str | int] | None = None, words: Mapping[str, str] | None = None
+    ) -> Floats:
+        """(N, C) values of `columns`, or of all. `nan` is accepted and infinity is not.
+
+        `words` gives the number for each lower-case cell that stands for one.
+        """
         columns = range(self.width) if columns is None else columns
         values = np.empty((len(self), len(columns)))
         for position, column in enumerate(columns):
-            values[:, position] = [self._number(*cell) for cell in enumerate(self._cells(column))]
+            cells = self._cells(column)
+            cells = [words.get(cell.casefold(), cell) for cell in cells] if words else cells
+            values[:, position] = [self._number(*cell) for cell in enumerate(cells)]
         self.require(~np.isinf(values).any(axis=1), "a value is too large")
         return values
 
@@ -177,7 +184,7 @@ def _parse_table(path: str | os.PathLike[str], content: bytes, ragged: bool = Fa
             lines.append(number)
         else:
             header, header_delimiter = cells, delimiter
-    if header and not rows and not set(map(_column_name, header)) & set(_SYNONYMS):
+    if header and not rows and not set(map(column_name, header)) & set(_SYNONYMS):
         raise ValueError(
             f"{path} has no rows of numbers; its last line is {' '.join(header)[:80]!r}"
         )
@@ -185,7 +192,7 @@ def _parse_table(path: str | os.PathLike[str], content: bytes, ragged: bool = Fa
         width = max(map(len, rows), default=0)
         rows = [row + ["nan"] * (width - len(row)) for row in rows]
     inside = [line for line in empty_lines if lines and lines[0] < line < lines[-1]]
-    table = Table(Path(path), [_column_name(cell) for cell in header], rows, lines, inside)
+    table = Table(Path(path), [column_name(cell) for cell in header], rows, lines, inside)
     _square(table)
     return table
 
@@ -319,7 +326,7 @@ def _is_comment(cells: list[str], header: list[str]) -> bool:
         return False  # It holds a box, so it is read or refused, but never dropped.
     if header:
         return len(cells) != len(header) or not any(map(_NUMBER.fullmatch, cells))
-    return not {_column_name(cell) for cell in cells} & {"w", "x2"}
+    return not {column_name(cell) for cell in cells} & {"w", "x2"}
 
 
 def _is_data(cells: list[str], line: str) -> bool:
@@ -330,7 +337,8 @@ def _is_data(cells: list[str], line: str) -> bool:
     return numbers > 0 or (len(cells) > 1 and len(set(cells)) == 1)
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
+    """The name under which a `Table` has the column with this heading."""
     word = re.sub(r"\(.*\)|[\W_]", "", cell.casefold())
     return _COLUMN_NAMES.get(word, word)
 

@@ -5,60 +5,75 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
 
-from fasttrack.core.arrays import Image, Ints
+from fasttrack.core.arrays import Bools, Floats, Image
+from fasttrack.core.boxes import box_iou
 from fasttrack.core.frames import to_bgr8
 from fasttrack.core.limits import MAX_COORDINATE
-from fasttrack.core.resample import crop
+from fasttrack.core.protocols import Detector
+from fasttrack.detectors.looking import Look
 from fasttrack.io.run import Run
 from fasttrack.io.step import Step
-from fasttrack.jobs.lookahead import Lookahead, check_reach
+from fasttrack.jobs.keeping import Keep, Keeper
+from fasttrack.jobs.lookahead import Lookahead, apply, check_reach
+from fasttrack.jobs.mosaic import PADDING, Box, hide, padded
+from fasttrack.jobs.second_guess import SecondGuess
 from fasttrack.linking.filling import fill_holes
 
-Box = Sequence[float]
 _Observation = tuple[int, Box]  # A step's position in the run, and the object's box on it.
 _POSITION = itemgetter(0)
 
-# These three were chosen together, for the fewest uncovered heads at a given hidden area
-# (benchmarks/blur_cover.py), with a margin for half-hidden people. The first is the weakest
-# detection worth tracking for this job.
+# The weakest detection that is hidden.
 CONFIDENCE = 0.1
-PADDING = 0.25
 EXTEND_FRAMES = 20
+# A detection is also hidden on the frames around its own, for this share of that reach, since a
+# detector's weak boxes flicker. One that overlaps a hidden box by this much adds nothing.
+HOLD_SHARE, SAME_BOX_IOU = 0.15, 0.5
+# A detection that overlaps a kept object by this much may be its own.
+KEPT_IOU = 0.3
 # More is surely meant as pixels or per cent.
 MAX_PADDING = 4
 # A track's speed at its end is taken over this many frames, which averages out the box's jitter.
 SPEED_FRAMES = 6
-# The mosaic has at most this many cells across and along a box, so a face gets about 3 by 4 and
-# a walker's head about one. No cell is smaller than the last figure, in pixels.
-CELLS_ACROSS, CELLS_ALONG, MIN_CELL_PIXELS = 3, 6, 12
-# Cells are rounded to 16 levels, or their small changes over many frames would give detail away.
-LEVEL_STEP = 16
 
 
-def blur(steps: Iterable[Step], *, padding: float = PADDING, extend: int = EXTEND_FRAMES) -> Run:
+def blur(
+    steps: Iterable[Step],
+    *,
+    detector: Detector | None = None,
+    confidence: float = CONFIDENCE,
+    keep: Iterable[Keep] = (),
+    padding: float = PADDING,
+    extend: int = EXTEND_FRAMES,
+) -> Run:
     """Hide every object under a coarse mosaic. An object that is never detected is not hidden.
 
-    Each track's holes are filled, and it is carried on before its start and after its end.
-    Where it turns sharply, the straight way on is hidden too, in case it took the wrong object.
-    A damaged frame is hidden whole.
-    Give the tracker a low `confidence`, such as 0.1, so that it reports doubtful objects too.
+    The detector looks at every frame, and whatever it sees there is hidden there. Besides, each
+    track's holes are filled, and it is carried on before its start and after its end. Where a track
+    may have taken the wrong object, the other place is hidden too. A damaged frame is hidden whole.
 
     Args:
-        steps: From any tracker. Boxes without a `tracker_id` are hidden on their own frame only.
+        steps: From any tracker, and from one source or several. Boxes without a `tracker_id` are
+            hidden on their own frame only.
+        detector: What looks at every frame. Without one, only the steps' boxes are hidden.
+        confidence: Its weaker boxes are not hidden.
+        keep: The objects that stay visible: ids, or ``(frame, xyxy)`` for the one in that box, from
+            that frame on. One that meets another is hidden meanwhile.
         padding: Each side of a box moves out by this share of the box's mean side.
         extend: For how many frames a track is carried on. Six more steps are held back.
 
     Returns:
-        The same steps, with changed copies of their frames, on which nothing is drawn.
+        The same steps, with changed copies of their frames, on which nothing is drawn. Their
+        boxes are unchanged, and so is every count.
 
     Raises:
-        ValueError: `padding` is not within 0..4, or `extend` is not within 0..120.
+        ValueError: `padding` is not within 0..4, or `extend` is not within 0..120. While it
+            runs: a box of `keep` holds no object, or several.
 
     Examples:
         >>> from fasttrack import Detections
@@ -67,13 +82,24 @@ def blur(steps: Iterable[Step], *, padding: float = PADDING, extend: int = EXTEN
         >>> [bool(frame[20:70, 30:80].std() > 10) for frame in (noise, step.frame)]
         [True, False]
     """
-    return Run(Blur(padding, extend).apply(steps))
+    return apply(steps, partial(Blur, padding, extend, detector, confidence, list(keep)))
 
 
 class Blur(Lookahead):
-    """`blur` for a caller that hands over one step at a time."""
+    """`blur` for a caller that hands over one step at a time.
 
-    def __init__(self, padding: float = PADDING, extend: int = EXTEND_FRAMES) -> None:
+    Attributes:
+        keeper: What has stayed visible.
+    """
+
+    def __init__(
+        self,
+        padding: float = PADDING,
+        extend: int = EXTEND_FRAMES,
+        detector: Detector | None = None,
+        confidence: float = CONFIDENCE,
+        keep: Iterable[Keep] = (),
+    ) -> None:
         if not 0 <= padding <= MAX_PADDING:
             raise ValueError(
                 f"the padding is a share of the box, from 0 to {MAX_PADDING}; got {padding}"
@@ -82,11 +108,27 @@ class Blur(Lookahead):
         # To carry a track back from its start, its speed there must be known too.
         super().__init__(extend + SPEED_FRAMES if extend else 0)
         self._padding, self._extend = padding, extend
+        self._detector, self._confidence, self.keeper = detector, confidence, Keeper(keep)
         self._tracks: dict[int, _Track] = {}
         self._previous: dict[int, Box] = {}
         self._boxes: deque[list[Box]] = deque()
+        self._hold = round(HOLD_SHARE * extend)
+        self._seen: dict[int, Floats] = {}  # The detector's boxes, by position.
+        self._second_guess: SecondGuess | None = None
 
     def _take(self, step: Step, position: int) -> None:
+        found, is_kept = step.detections, self.keeper.update(step)
+        boxes = self._tracked(step._replace(detections=found[~is_kept]), position)
+        if (detector := self._detector) is not None:
+            seen = Look(detector, confidence=self._confidence)(step.frame).xyxy
+            self._seen[position] = seen[~_is_of_kept(seen, found.xyxy, is_kept)]
+        elif found.visible is not None and found.tracker_id is not None:
+            self._second_guess = self._second_guess or SecondGuess()
+            boxes += [box.tolist() for box in self._second_guess.update(step)]
+        self._boxes.append(boxes)
+
+    def _tracked(self, step: Step, position: int) -> list[Box]:
+        """Add the step's boxes to their tracks, and give those that are to be hidden."""
         found = step.detections
         ids = [-1] * len(found) if found.tracker_id is None else found.tracker_id.tolist()
         visible = [True] * len(found) if found.visible is None else found.visible.tolist()
@@ -101,7 +143,7 @@ class Blur(Lookahead):
                     track = self._tracks.get(number) or self._tracks.setdefault(number, _Track())
                     track.add(position, box, is_detected)
         self._previous = dict(zip(ids, xyxy, strict=True))
-        self._boxes.append(boxes)
+        return boxes
 
     def _finish(self, step: Step, position: int) -> Step:
         boxes = self._boxes.popleft()
@@ -110,7 +152,7 @@ class Blur(Lookahead):
             track.forget_before(position - self._extend - SPEED_FRAMES)
             if not track.path:
                 del self._tracks[number]
-        boxes = [_padded(box, self._padding) for box in boxes]
+        boxes = [padded(box, self._padding) for box in boxes + self._detected(position)]
 
         def hidden(canvas: Image) -> Image:
             # Damage leaves pieces of people anywhere. It may be found only as the frame is read.
@@ -118,6 +160,27 @@ class Blur(Lookahead):
 
         frame = hidden(step.frame) if step.is_loaded else lambda: hidden(to_bgr8(step.frame).copy())
         return step._replace(frame=frame, painter=paint_nothing)
+
+    def _detected(self, position: int) -> list[Box]:
+        """The detector's boxes on a frame, and those around it that add something."""
+        boxes = self._seen.get(position, np.empty((0, 4)))
+        for offset in sorted(range(-self._hold, self._hold + 1), key=abs)[1:]:
+            if len(near := self._seen.get(position + offset, boxes[:0])):
+                is_new = box_iou(near, boxes).max(axis=1, initial=0) < SAME_BOX_IOU
+                boxes = np.vstack([boxes, near[is_new]])
+        self._seen.pop(position - self._hold, None)
+        return list(boxes.tolist())
+
+
+def _is_of_kept(seen: Floats, tracked: Floats, is_kept: Bools) -> Bools:
+    """Which detections are of kept objects: for each, the one that is its best match."""
+    is_own = np.zeros(len(seen), bool)
+    if is_kept.any() and len(seen):
+        ious = box_iou(seen, tracked)
+        for column in np.flatnonzero(is_kept):
+            row = ious[:, column].argmax()
+            is_own[row] |= ious[row].argmax() == column and ious[row, column] >= KEPT_IOU
+    return is_own
 
 
 class _Track:
@@ -174,32 +237,6 @@ def paint_nothing(canvas: Image, step: Step) -> Image:
     return canvas
 
 
-def hide(canvas: Image, boxes: Iterable[Box]) -> Image:
-    """Replace each box of a BGR array by a mosaic of its mean colours, and return the array."""
-    height, width = canvas.shape[:2]
-    for x1, y1, x2, y2 in boxes:
-        left, top = max(math.floor(x1), 0), max(math.floor(y1), 0)
-        right, bottom = min(math.ceil(x2), width), min(math.ceil(y2), height)
-        if right <= left or bottom <= top:
-            continue
-        patch = canvas[top:bottom, left:right]
-        across, along = sorted(patch.shape[:2])
-        cell = max(across / CELLS_ACROSS, along / CELLS_ALONG, MIN_CELL_PIXELS)
-        rows, columns = (max(int(side / cell + 0.01), 1) for side in patch.shape[:2])
-        whole = (0, 0, right - left, bottom - top)
-        levels = crop(patch, whole, (columns, rows), antialias=True, scale=1 / LEVEL_STEP)
-        cells = levels.astype(np.uint8).transpose(1, 2, 0) * LEVEL_STEP + LEVEL_STEP // 2
-        strips = cells.repeat(_cell_sizes(right - left, columns), axis=1)
-        for row, strip in enumerate(strips):
-            patch[len(patch) * row // rows : len(patch) * (row + 1) // rows] = strip
-    return canvas
-
-
-@lru_cache(maxsize=4096)
-def _cell_sizes(length: int, count: int) -> Ints:
-    return np.diff(np.arange(count + 1) * length // count)
-
-
 def _carried_on(observations: list[_Observation], position: int) -> Box:
     """The first of `observations`, moved to `position` at the speed that it has there."""
     end, (x1, y1, x2, y2) = observations[0]
@@ -221,9 +258,3 @@ def _is_near(box: Box, other: Box) -> bool:
         other[0] <= (box[0] + box[2]) / 2 <= other[2]
         and other[1] <= (box[1] + box[3]) / 2 <= other[3]
     )
-
-
-def _padded(box: Box, padding: float) -> Box:
-    x1, y1, x2, y2 = box
-    margin = padding * (x2 - x1 + y2 - y1) / 2
-    return x1 - margin, y1 - margin, x2 + margin, y2 + margin

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Generator, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable
 
 import numpy as np
 
 from fasttrack.core.frames import to_bgr8
+from fasttrack.io.run import Run
 from fasttrack.io.step import Step
 
 # Each frame ahead is held in memory: this many are 750 MB at 1080p.
@@ -44,19 +45,6 @@ class Lookahead(ABC):
         while self._held:
             yield self._release()
 
-    def apply(self, steps: Iterable[Step]) -> Generator[Step, None, None]:
-        """All of `steps`, finished. If they end in an error, it is raised after the last one."""
-        try:
-            for step in steps:
-                yield from self.push(step)
-        except Exception:
-            yield from self.flush()
-            raise
-        finally:
-            if isinstance(steps, Generator):
-                steps.close()
-        yield from self.flush()
-
     def _release(self) -> Step:
         position = self._count - len(self._held)
         return self._finish(self._held.popleft(), position)
@@ -68,3 +56,25 @@ class Lookahead(ABC):
     @abstractmethod
     def _finish(self, step: Step, position: int) -> Step:
         """The result for a step. If its frame is loaded, that is a BGR copy that may be changed."""
+
+
+def apply(steps: Iterable[Step], new_job: Callable[[], Lookahead]) -> Run:
+    """All of `steps`, finished by a job for each source, since each has its own ids and pictures.
+
+    If they end in an error, it is raised after the last one.
+    """
+    new_job()  # Reports a mistake in its options now.
+    return Run(_finished(steps, defaultdict(new_job)))
+
+
+def _finished(steps: Iterable[Step], jobs: dict[object, Lookahead]) -> Generator[Step, None, None]:
+    try:
+        for step in steps:
+            yield from jobs[step.source].push(step)
+    except Exception:
+        yield from (step for job in jobs.values() for step in job.flush())
+        raise
+    finally:
+        if isinstance(steps, Generator):
+            steps.close()
+    yield from (step for job in jobs.values() for step in job.flush())

@@ -26,6 +26,9 @@ Reason = Literal[
     "weak",
     "resized",
     "damaged",
+    "unexplained motion",
+    "begins on a line",
+    "ends on a line",
 ]
 
 # A find is in question for this many frames, or until a mark.
@@ -55,6 +58,7 @@ class ReviewSpan(NamedTuple):
             it overlaps another. "weak": its tracking score is well below its usual one.
             "resized": its box has grown or shrunk quickly since it was last detected.
             "damaged": the video is, so this is no one object's span, and its id is -1.
+            The command line adds the reasons of `Doubt`.
 
     Examples:
         >>> span = ReviewSpan(30, 44, 1.0, 1.47, 7, "dog", "lost")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol
 
 from fasttrack.io.csv_cells import csv_text
 from fasttrack.io.step import Step
 from fasttrack.io.writers.records import RecordFile
-from fasttrack.io.writers.source import SourceInfo
 from fasttrack.jobs.counting.events import Event
 from fasttrack.jobs.counting.objects import ObjectSummary
 from fasttrack.jobs.review import ReviewSpan
@@ -16,7 +16,16 @@ from fasttrack.jobs.review import ReviewSpan
 Row = Event | ObjectSummary | ReviewSpan
 
 # The digits after the point, as in the result CSV. Other floats are times.
-_DIGITS, _TIME_DIGITS = {"distance": 2, "confidence": 4}, 6
+_DIGITS, _TIME_DIGITS = {"distance": 2, "confidence": 4, "metres": 2, "kmh": 2, "mean": 3}, 6
+
+
+class Origins(Protocol):
+    """Says when and from which file a frame came, as `SourceInfo` and `TrackTable` do."""
+
+    @property
+    def origin_columns(self) -> list[str]: ...
+
+    def origin_cells(self, index: int, time: float) -> list[str]: ...
 
 
 class SummaryWriter:
@@ -31,7 +40,7 @@ class SummaryWriter:
         path: Path,
         kind: type[Row],
         waiting: list[Row],
-        source: SourceInfo,
+        source: Origins,
         is_sorted: bool = False,
     ) -> None:
         self._file, self._waiting, self._source = RecordFile(path), waiting, source
@@ -61,6 +70,11 @@ class SummaryWriter:
             (row.frame, row.time) if isinstance(row, Event) else (row.first_frame, row.first_time)
         )
         return _line([*map(_cell, row._fields, row), *self._source.origin_cells(*first)])
+
+
+def csv_line(columns: Iterable[str], values: Iterable[object]) -> str:
+    """One row, with each number as precise as its column needs."""
+    return _line(map(_cell, columns, values))
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -88,6 +88,11 @@ DOWNLOADS: dict[str, WebFile | HubFile] = {
         f"{_YOLO_FASTEST}/yolo-fastest-1.1-xl.weights",
         "fac5fb41786c1f38f04972a658443b189f48720d7d117f9a044100e98a35b0c5",
     ),
+    "yunet_n_dynamic.onnx": WebFile(
+        "https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/"
+        "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
+        "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
+    ),
     "detr-resnet-50.safetensors": HubFile(
         "facebook/detr-resnet-50",
         "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",

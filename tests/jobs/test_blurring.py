@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasttrack import Detections, Step
-from fasttrack.jobs.blurring import Blur, blur, hide
+from fasttrack.jobs.blurring import Blur, blur
+from fasttrack.jobs.mosaic import hide
 from tests.jobs.steps import steps_along
 
 NOISE = np.random.default_rng(0).integers(0, 256, (120, 320, 3), np.uint8)

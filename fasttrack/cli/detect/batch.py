@@ -62,14 +62,15 @@ def detect_batch(
 def _what_matters(settings: Settings) -> Settings:
     """The settings without paths, for a model counts by its content and an output not at all."""
     unnamed: dict[str, Any] = dict.fromkeys(settings.detecting.models, "")
-    jobs = settings.jobs.with_tables({})
+    jobs = settings.jobs.without_outputs()
     return replace(settings, detecting=replace(settings.detecting, **unnamed), jobs=jobs)
 
 
 def _for_another_folder(settings: Settings, tasks: Sequence[Task]) -> tuple[Settings, list[Task]]:
     """The same work, with paths that hold in a worker with another working folder."""
     models: dict[str, Any] = {name: _absolute(m) for name, m in settings.detecting.models.items()}
-    return replace(settings, detecting=replace(settings.detecting, **models)), [
+    jobs = replace(settings.jobs, scene=settings.jobs.scene and settings.jobs.scene.absolute())
+    return replace(settings, detecting=replace(settings.detecting, **models), jobs=jobs), [
         replace(
             task, source=_absolute(task.source), outputs=tuple(map(Path.absolute, task.outputs))
         )

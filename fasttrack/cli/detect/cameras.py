@@ -8,7 +8,7 @@ from fasttrack.cli.detect.settings import Settings
 from fasttrack.cli.detect.video import DetectRecorder
 from fasttrack.cli.videos import Task
 from fasttrack.cli.watch import watch
-from fasttrack.io.outputs import RESULT_SUFFIXES, check_outputs, make_folders
+from fasttrack.io.outputs import check_outputs, make_folders
 from fasttrack.io.video import VideoReader
 from fasttrack.keyframes.video_detector import VideoDetector
 
@@ -18,7 +18,7 @@ def detect_cameras(settings: Settings, tasks: Sequence[Task], overwrite: bool) -
     sources = [task.source for task in tasks]
     outputs = [path for task in tasks for path in task.outputs]
     make_folders(outputs)
-    check_outputs(outputs, sources, overwrite, suffixes=RESULT_SUFFIXES)
+    check_outputs(outputs, sources, overwrite)
 
     def open_recorder(position: int, reader: VideoReader, video: VideoDetector) -> DetectRecorder:
         return DetectRecorder(tasks[position], settings, reader, video, overwrite)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,7 +13,7 @@ from fasttrack.cli.detect.batch import detect_batch
 from fasttrack.cli.detect.cameras import detect_cameras
 from fasttrack.cli.detect.settings import DetectorOptions, Settings
 from fasttrack.cli.detect.video import detect_video, idle_detectors, unwrap
-from fasttrack.cli.jobs.options import JobOptions
+from fasttrack.cli.jobs.options import DetectJobOptions
 from fasttrack.cli.videos import NAME, as_patterns, plan, plan_joined
 from fasttrack.cli.watch import are_live
 from fasttrack.core.pool import check_workers
@@ -31,7 +32,7 @@ def detect(
     ],
     output: options.Outputs = None,
     detecting: DetectorOptions = DetectorOptions(),  # noqa: B008
-    job_options: JobOptions = JobOptions(),  # noqa: B008
+    job_options: DetectJobOptions = DetectJobOptions(),  # noqa: B008
     join: options.Join = False,
     start_time: options.StartTime = None,
     start: Annotated[int, Option(min=0, help="The first frame.")] = 0,
@@ -63,10 +64,15 @@ def detect(
     settings.detector_arguments()  # Reports a mistyped value before any video is opened.
     patterns = as_patterns(output or [])
     job_options.check(patterns, show)
-    patterns += map(str, job_options.tables)
+    for pattern in patterns:
+        if Path(pattern).suffix.lower() not in RESULT_SUFFIXES:
+            check_outputs([pattern], suffixes=RESULT_SUFFIXES)  # Raises, with the reason.
+    patterns += map(str, job_options.outputs.values())
     tasks = [plan_joined(videos, patterns)] if join else plan(videos, patterns)
     if len(tasks) > 1 and clock is not None:
         raise ValueError(f"{len(tasks)} videos have no one --start-time, unless you --join them")
+    if len(tasks) > 1 and job_options.keep:
+        raise ValueError(f"--keep is for one video, as its ids and boxes are; got {len(tasks)}")
     check_workers(jobs or 1, cluster)
     is_remote = cluster is not None and not settings.may_split(tasks[0].source)
     try:
@@ -77,9 +83,9 @@ def detect(
         elif not join and (len(tasks) > 1 or is_remote or any(NAME in p for p in patterns)):
             detect_batch(settings, tasks, overwrite, show, jobs, cluster)
         else:
-            check_outputs(tasks[0].outputs, [tasks[0].source], overwrite, suffixes=RESULT_SUFFIXES)
+            check_outputs(tasks[0].outputs, [tasks[0].source], overwrite)
             print(unwrap(detect_video(tasks[0], settings, overwrite, show, True, jobs, cluster)))
     finally:
         idle_detectors.cache_clear()
-    if not (patterns or show or job_options.line or job_options.zone):
+    if not (patterns or show or job_options.scene or job_options.line or job_options.zone):
         print("nothing was saved; add -o out.mp4 or -o out.csv", file=sys.stderr)

@@ -8,9 +8,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from fasttrack.cli.jobs.options import JobOptions
+from fasttrack.cli.jobs.options import DetectJobOptions
 from fasttrack.cli.options import numbers
+from fasttrack.core.protocols import Detector
 from fasttrack.detectors import DETECTOR_NAMES
+from fasttrack.detectors.looking import Look
 from fasttrack.io.sources import local_path
 from fasttrack.jobs import blurring
 from fasttrack.keyframes.aggregators import AGGREGATOR_NAMES
@@ -51,7 +53,7 @@ class DetectorOptions:
         float | None,
         _what(
             "Weaker objects are not reported.",
-            show_default=f"{DEFAULTS['confidence']}; {blurring.CONFIDENCE} with --blur",
+            show_default=f"{DEFAULTS['confidence']}, and --blur hides from {blurring.CONFIDENCE}",
         ),
     ] = None
     region: Annotated[
@@ -110,7 +112,7 @@ class Settings:
     """Everything that decides a video's results, besides the video."""
 
     detecting: DetectorOptions
-    jobs: JobOptions
+    jobs: DetectJobOptions
     start: int
     stop: int | None
     source_fps: float | None
@@ -124,8 +126,6 @@ class Settings:
             given["classes"] = _class_list(given["classes"])
         if "region" in given:
             given["region"] = tuple(numbers(given["region"], "--region", "X1,Y1,X2,Y2", 4))
-        if self.jobs.blur:
-            given.setdefault("confidence", blurring.CONFIDENCE)
         return given
 
     def may_split(self, source: str) -> bool:
@@ -134,11 +134,10 @@ class Settings:
         is_offline = detecting.offline is not False and not (detecting.realtime or detecting.fps)
         return is_offline and path is not None and path.is_file()
 
-    @property
-    def counted_confidence(self) -> float:
-        """Boxes weaker than this are only tracked so that they can be blurred."""
-        is_lowered = self.jobs.blur and self.detecting.confidence is None
-        return DEFAULTS["confidence"] if is_lowered else 0.0
+    def look(self, detector: Detector) -> Look:
+        """What gives all that --blur hides on a frame."""
+        given = self.detector_arguments()
+        return Look(detector, given.get("region"), given.get("confidence", blurring.CONFIDENCE))
 
 
 def _class_list(text: str) -> tuple[str | int, ...]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fasttrack.cli.detect.settings import Settings
+from fasttrack.cli.jobs.options import has_pictures
 from fasttrack.cli.jobs.runner import JobRunner
 from fasttrack.cli.recording import Recorder, WatchedReader, count
 from fasttrack.cli.videos import Task
@@ -45,9 +46,12 @@ class DetectRecorder(Recorder):
         overwrite: bool,
         show: bool = False,
     ) -> None:
-        job_options = settings.jobs.with_tables(dict(zip(task.patterns, task.outputs, strict=True)))
+        paths = dict(zip(task.patterns, task.outputs, strict=True))
+        named = {name: str(pattern) for name, pattern in settings.jobs.outputs.items()}
+        outputs = {name: paths[pattern] for name, pattern in named.items() if pattern in paths}
         memory = max(MEMORY_SECONDS, settings.detecting.memory or 0)
-        jobs = JobRunner(job_options, reader, memory, settings.counted_confidence)
+        look, is_shown = settings.look(video.detector), has_pictures(task.outputs, show)
+        jobs = JobRunner(settings.jobs, reader, memory, outputs, look, is_shown)
         writing = {"overwrite": overwrite, "every": settings.every, "recipe": task.recipe}
         super().__init__(reader, task.outputs, jobs, show=show, **writing)
         self._video = video
@@ -64,6 +68,8 @@ class DetectRecorder(Recorder):
 
     def describe(self) -> str:
         """The closing line, once the run has ended."""
+        if not self._labels:
+            self._jobs.look_for_motion()
         keyframes = f"{self._video.keyframe_count / max(self.frames, 1):.0%} keyframes"
         objects = count(self._labels.total(), "object")
         objects += f" ({describe_classes(self._labels)})" if self._labels else ""

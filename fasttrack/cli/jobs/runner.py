@@ -3,27 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fasttrack.cli.jobs.options import JobOptions
-from fasttrack.core.detections import describe_classes
+from fasttrack.cli.jobs.totals import describe_counts, describe_kept, describe_speeds
+from fasttrack.core.detections import Detections
+from fasttrack.core.protocols import Detector
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
 from fasttrack.io.writers.records import Writer
 from fasttrack.io.writers.source import SourceInfo
+from fasttrack.jobs.blurring import Blur
+from fasttrack.jobs.counting.doubts import Doubt, DoubtTally, TrackEnds, as_span
 from fasttrack.jobs.counting.events import Event
 from fasttrack.jobs.counting.lines import LineCounter
 from fasttrack.jobs.counting.objects import ObjectLog, ObjectSummary
 from fasttrack.jobs.counting.overlay import draw_counts
-from fasttrack.jobs.counting.zones import ZoneCounter
+from fasttrack.jobs.counting.stray_motion import StrayMotion
 from fasttrack.jobs.cropping import Follow
 from fasttrack.jobs.review import Reviewer, ReviewSpan
+from fasttrack.jobs.study.bins import check_bin
+from fasttrack.jobs.study.files import PAGE
+from fasttrack.jobs.study.sums import COLUMNS
 from fasttrack.jobs.tables import SummaryWriter
+
+if TYPE_CHECKING:
+    from fasttrack.jobs.study.study import StudyRecorder
+
+_ROWS = {"objects": ObjectSummary, "events": Event, "review": ReviewSpan}
 
 
 class JobRunner:
@@ -33,7 +45,10 @@ class JobRunner:
         options: The jobs.
         reader: The video.
         memory: The seconds after which an id that is gone cannot return.
-        min_confidence: Weaker boxes are blurred, but not counted or reviewed.
+        outputs: In place of those of `options`.
+        look: For a run of a detector, all that it sees on a frame. Only such a run is meant to
+            explain whatever moves.
+        has_pictures: Whether the frames go anywhere.
     """
 
     def __init__(
@@ -41,103 +56,119 @@ class JobRunner:
         options: JobOptions,
         reader: VideoReader,
         memory: float = math.inf,
-        min_confidence: float = 0.0,
+        outputs: Mapping[str, Path] | None = None,
+        look: Detector | None = None,
+        has_pictures: bool = True,
     ) -> None:
-        self._options, self._reader, self._min_confidence = options, reader, min_confidence
-        self._counters = options.counters(memory)
-        self._lookaheads = options.lookaheads(reader.fps, options.blur and reader.is_stills)
-        self._log = ObjectLog(memory=memory)
-        self._events: list[Event] = []
-        self._objects: list[ObjectSummary] = []
-        self._reviewer = Reviewer(memory)
-        self._spans: list[ReviewSpan] = []
+        self._options, self._reader, self._look = options, reader, look
+        self._outputs = options.outputs if outputs is None else outputs
+        self._rows: dict[str, list[Any]] = {name: [] for name in _ROWS if name in self._outputs}
+        self._scene = options.whole_scene()
+        self._counters = self._scene.counters(options.anchor, memory, options.min_dwell)
+        self._lookaheads = []
+        if has_pictures or not reader.can_reread:  # A stream's report shows its first frame.
+            is_stills = options.blur and reader.is_stills
+            self._lookaheads = options.lookaheads(reader.fps, is_stills, look)
+        self._log, self._reviewer, self._tally = (
+            ObjectLog(memory=memory),
+            Reviewer(memory),
+            DoubtTally(),
+        )
+        lines = [counter for counter in self._counters if isinstance(counter, LineCounter)]
+        self._ends, self._motion = [TrackEnds(line) for line in lines], StrayMotion(lines, reader)
+        has_report = not self._outputs.keys().isdisjoint([PAGE, *COLUMNS])
+        self._study = self._study_recorder(memory) if has_report else None
+        self._is_watching = has_report or (
+            look is not None and bool(lines or "review" in self._rows)
+        )
 
     @property
     def writers(self) -> dict[Path, Callable[[Path], Writer]]:
-        """The tables' writers, as `ResultWriter` takes them."""
-        tables: list[tuple[Path | None, Any, Any]] = [
-            (self._options.objects, ObjectSummary, self._objects),
-            (self._options.events, Event, self._events),
-            (self._options.review, ReviewSpan, self._spans),
-        ]
-        source = SourceInfo(self._reader)
-        return {
-            path: partial(
-                SummaryWriter,
-                kind=kind,
-                waiting=rows,
-                source=source,
-                is_sorted=kind is ReviewSpan and not source.is_live,
-            )
-            for path, kind, rows in tables
-            if path is not None
-        }
+        """The writers of the tables and the report, as `ResultWriter` takes them."""
+        source, writers = SourceInfo(self._reader), dict[Path, Callable[[Path], Writer]]()
+        for name, path in self._outputs.items():
+            if name in _ROWS:
+                is_sorted = name != "objects" and not source.is_live
+                rows = {"kind": _ROWS[name], "waiting": self._rows[name], "is_sorted": is_sorted}
+                writers[path] = partial(SummaryWriter, source=source, **rows)  # type: ignore[arg-type]
+            elif self._study:
+                writers[path] = partial(self._study.writer, name)
+        return writers
 
     def check_fit(self, step: Step) -> None:
-        """Raise if a line, a zone or the crop was meant for a larger frame than this step's."""
+        """Raise if the scene or the crop was meant for another frame than this step's."""
         crops = [job for job in self._lookaheads if isinstance(job, Follow)]
-        if not (self._counters or crops):
-            return
-        height, width = np.shape(step.frame)[:2]
-        for counter in self._counters:
-            low, high = np.min(counter.points, axis=0), np.max(counter.points, axis=0)
-            if (high < 0).any() or (low > (width, height)).any():
-                raise ValueError(f"{counter.name} lies outside the {width}x{height} frame")
-        for job in crops:
-            job.check_fit((height, width))
+        if self._counters or self._scene.size or crops:
+            height, width = np.shape(step.frame)[:2]
+            self._scene.check_fit(width, height)
+            for job in crops:
+                job.window((height, width))
 
     def push(self, step: Step) -> Iterator[Step]:
         """Take in the next step, and give those that are ready to be written."""
-        return self._onwards(step, 0)
+        self._add("events", [event for counter in self._counters for event in counter.update(step)])
+        if "objects" in self._rows:
+            self._add("objects", self._log.update(step))
+        if "review" in self._rows:
+            self._add("review", self._reviewer.update(step))
+        self._doubt([doubt for ends in self._ends for doubt in ends.update(step)])
+        if self._is_watching:
+            self._doubt_motion(self._motion.update(step))
+        is_drawn_on = self._counters and not self._lookaheads
+        return self._onwards(draw_counts(step, self._counters) if is_drawn_on else step, 0)
 
     def finish(self) -> Iterator[Step]:
         """Give the steps that are still held, then end every visit and object."""
         for stage, job in enumerate(self._lookaheads):
             for step in job.flush():
                 yield from self._onwards(step, stage + 1)
-        self._note(sorted(event for counter in self._counters for event in counter.finish()))
-        self._objects += self._log.finish()
-        self._spans += sorted(self._reviewer.finish())
+        self._add("events", sorted(e for counter in self._counters for e in counter.finish()))
+        self._add("objects", self._log.finish())
+        self._add("review", sorted(self._reviewer.finish()))
+        self._doubt([doubt for ends in self._ends for doubt in ends.finish()])
+        self._doubt_motion(self._motion.finish())
+
+    def look_for_motion(self) -> None:
+        """After a run that found no object, see whether something large moved all the same."""
+        if self._reader.can_reread and not (self._is_watching or self._reader.is_stills):
+            nothing = Detections.empty()
+            self._tally.add(list(self._motion.through_file(lambda _: nothing)))
 
     def describe(self) -> list[str]:
-        """A line of totals for each line and zone."""
-        return [f"{counter.name}: {_totals(counter)}" for counter in self._counters]
+        """The totals of each line and zone, what is doubtful, and what was kept visible."""
+        blurs = [job for job in self._lookaheads if isinstance(job, Blur)]
+        kept = [line for job in blurs for line in describe_kept(job.keeper)]
+        speeds = describe_speeds(self._study.study) if self._study else ()
+        return [*describe_counts(self._counters, self._tally), *speeds, *kept]
 
     def _onwards(self, step: Step, stage: int) -> Iterator[Step]:
-        if stage == len(self._lookaheads):
-            yield self._counted(step)
-        else:
+        if stage < len(self._lookaheads):
             for ready in self._lookaheads[stage].push(step):
                 yield from self._onwards(ready, stage + 1)
+            return
+        if self._study:
+            self._study.add(step)
+        yield step
 
-    def _counted(self, step: Step) -> Step:
-        found, sure = step.detections, step
-        if self._min_confidence and (self._counters or self._options.tables):
-            sure = step._replace(detections=found[found.confidence >= self._min_confidence])
-        self._note([event for counter in self._counters for event in counter.update(sure)])
-        if self._options.objects:
-            self._objects += self._log.update(sure)
-        if self._options.review:
-            self._spans += self._reviewer.update(sure)
-        is_drawn_on = self._counters and not self._lookaheads
-        return draw_counts(step, self._counters) if is_drawn_on else step
+    def _add(self, table: str, rows: list[Any]) -> None:
+        if table in self._rows:
+            self._rows[table] += rows
 
-    def _note(self, events: list[Event]) -> None:
-        if self._options.events:
-            self._events += events
+    def _doubt(self, doubts: list[Doubt]) -> None:
+        self._tally.add(doubts)
+        self._add("review", list(map(as_span, doubts)))
 
+    def _doubt_motion(self, doubts: list[Doubt]) -> None:
+        if self._look is not None:
+            self._doubt(doubts)
+            if self._study:
+                self._study.doubts += doubts
 
-def _totals(counter: LineCounter | ZoneCounter) -> str:
-    if isinstance(counter, LineCounter):
-        groups = {
-            f"{way} ({kind})": counter.counts[kind] for kind, way in counter.directions.items()
-        }
-    else:
-        groups = {"entered": counter.counts}
-    parts = [
-        f"{counts.total()} {what}{': ' if counts else ''}{describe_classes(counts)}"
-        for what, counts in groups.items()
-    ]
-    if isinstance(counter, ZoneCounter) and counter.counts:
-        parts.append(f"mean dwell {counter.mean_dwell:.2f} s")
-    return "; ".join(parts)
+    def _study_recorder(self, memory: float) -> StudyRecorder:
+        from fasttrack.jobs.study.study import StudyRecorder
+
+        options, reader = self._options, self._reader
+        check_bin(options.bin_seconds, (reader.frame_count or 0) / reader.fps)
+        blur = options.blur and (self._look or True)
+        arguments = {"scene": self._scene, "memory": memory, **options.study_arguments}
+        return StudyRecorder(reader, self._motion, options.thumbnails, blur, **arguments)

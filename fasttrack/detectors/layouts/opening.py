@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from fasttrack.detectors import yunet
 from fasttrack.detectors.base import (
     EXPORTED_SIZE,
     INPUT_STEP,
@@ -32,7 +33,7 @@ from fasttrack.models.sessions import Shape
 CHOICES = (
     "YOLOX and YOLOv6 (1, cells, 5+C); Ultralytics (1, 4+C, cells), (1, 3*cells, 5+C) or, with"
     " class names, (1, N, 6); DETR, RT-DETR, D-FINE and RF-DETR as their libraries export them;"
-    " CenterNet, with a heat map (1, C, h, w) and a size and an offset (1, 2, h, w)."
+    " CenterNet, with a heat map (1, C, h, w) and a size and an offset (1, 2, h, w); YuNet."
     " For any other model, pass a function from a frame to Detections"
 )
 
@@ -108,6 +109,8 @@ def _recognise(network: Network, known: Description) -> Layout:
     if "darknet" in network.metadata:
         classes = json.loads(network.metadata["darknet"])["heads"][0]["classes"]
         return Layout(Yolov3Detector, classes, {})
+    if list(network.outputs) == yunet.OUTPUTS:
+        return Layout(yunet.YunetDetector, 1, {}, ["face"])
     task = network.metadata.get("task", "detect")
     if task not in ("detect", "segment", "pose"):
         raise ValueError(f"{network.path} is a model for the task {task!r}. Known: {CHOICES}")

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fasttrack.core.arrays import Floats
 from fasttrack.core.limits import MAX_COORDINATE
 from fasttrack.jobs.counting.observations import Observation
 
@@ -65,3 +68,13 @@ def as_points(points: ArrayLike, name: str) -> tuple[Point, ...]:
     if ((array >= 0) & (array <= 1)).all():
         raise ValueError(f"{name} lies within one pixel; give pixels, not shares of the frame")
     return tuple((x, y) for x, y in array.tolist())
+
+
+def edge_distances(points: Sequence[Point], x: Floats, y: Floats) -> Floats:
+    """How far each x, y is from the path through `points`."""
+    squares = np.full(np.shape(x), np.inf)
+    for (x1, y1), (x2, y2) in pairwise(points):
+        u, v, dx, dy = x - x1, y - y1, x2 - x1, y2 - y1
+        along = np.minimum(np.maximum((u * dx + v * dy) / (dx * dx + dy * dy or 1), 0), 1)
+        squares = np.minimum(squares, (u - along * dx) ** 2 + (v - along * dy) ** 2)
+    return np.sqrt(squares)

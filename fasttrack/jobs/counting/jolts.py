@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
-from fasttrack.io.step import Step
+import numpy as np
+
+from fasttrack.core.arrays import Bools, Floats
+from fasttrack.io.step import Camera
+from fasttrack.io.writers.table import FIXED_CAMERA
 from fasttrack.jobs.counting.events import Point
 
 # A jolt starts with a shift of at least these pixels, and this many times the one before.
@@ -15,9 +20,11 @@ RETURN_SHARE = 0.25
 # A camera that stays away for longer has been turned, and lines stay where they are in the picture.
 JOLT_SECONDS = 0.5
 
+Frame = TypeVar("Frame")
 
-class JoltFilter:
-    """Holds steps back after a sudden shift, until it is known whether the camera comes back.
+
+class JoltFilter(Generic[Frame]):
+    """Holds frames back after a sudden shift, until it is known whether the camera comes back.
 
     Args:
         points: Where in the picture the shift is measured.
@@ -25,38 +32,53 @@ class JoltFilter:
 
     def __init__(self, points: Sequence[Point]) -> None:
         self._points, self._moved = points, points
-        self._held: list[Step] = []
-        self._last_shift = self._furthest = 0.0
+        self._held: list[Frame] = []
+        self._last_shift = self._furthest = self._held_since = 0.0
 
-    def push(self, step: Step) -> list[Step]:
-        """Take the next step, and give those that are ready to be counted."""
-        shift = _furthest(self._points, _moved(self._points, step))
+    def push(self, frame: Frame, time: float, camera: Camera | None) -> list[Frame]:
+        """Take what stands for the next frame, and give those that are ready to be counted."""
+        shift = 0.0 if camera is None else _furthest(self._points, _moved(self._points, camera))
         is_sudden = shift > max(MIN_JOLT_PIXELS, SUDDENNESS * max(self._last_shift, self._furthest))
         self._last_shift = shift
         ready = self.flush() if is_sudden else []
         if not (is_sudden or self._held):
-            return [step]
-        self._moved = _moved(self._moved, step)
+            return [frame]
+        self._moved = _moved(self._moved, camera or FIXED_CAMERA)
         distance = _furthest(self._points, self._moved)
         self._furthest = max(self._furthest, distance)
         if distance <= RETURN_SHARE * self._furthest:
             self.flush()
             self._last_shift = 0.0  # The next jolt may follow at once.
-            return [step]
-        self._held.append(Step(step.index, step.time, None, step.detections))
-        is_over = not 0 <= step.time - self._held[0].time <= JOLT_SECONDS
+            return [frame]
+        self._held_since = self._held_since if self._held else time
+        self._held.append(frame)
+        is_over = not 0 <= time - self._held_since <= JOLT_SECONDS
         return ready + self.flush() if is_over else ready
 
-    def flush(self) -> list[Step]:
-        """Give the steps that are held."""
+    def flush(self) -> list[Frame]:
+        """Give the frames that are held."""
         held, self._held, self._moved, self._furthest = self._held, [], self._points, 0.0
         return held
 
 
-def _moved(points: Sequence[Point], step: Step) -> Sequence[Point]:
-    if step.camera is None:
-        return points
-    x_scale, y_scale, dx, dy = step.camera
+def steady_frames(points: Sequence[Point], times: Floats, cameras: Floats) -> Bools:
+    """Which frames of a whole video a `JoltFilter` lets through."""
+    moves = (cameras != FIXED_CAMERA).any(axis=1)
+    # Only a frame that comes soon after a move can be held, and one more frame ends its wait.
+    is_near = times - np.maximum.accumulate(np.where(moves, times, -np.inf)) <= JOLT_SECONDS
+    is_near[1:] |= is_near[:-1].copy()
+    is_steady, jolts, passed = ~is_near, JoltFilter[int](points), list[int]()
+    frames = np.flatnonzero(is_near)
+    for frame, time, camera in zip(
+        *(a.tolist() for a in (frames, times[frames], cameras[frames])), strict=True
+    ):
+        passed += jolts.push(frame, time, camera)
+    is_steady[passed + jolts.flush()] = True
+    return is_steady
+
+
+def _moved(points: Sequence[Point], camera: Camera) -> Sequence[Point]:
+    x_scale, y_scale, dx, dy = camera
     return [(x_scale * x + dx, y_scale * y + dy) for x, y in points]
 
 

@@ -6,32 +6,24 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from fasttrack.io.step import Step
+import numpy as np
+
+from fasttrack.core.arrays import Array, Floats
+from fasttrack.jobs.counting.counter import Course, ShapeCounter
 from fasttrack.jobs.counting.events import Event, Point, as_points, event_at
-from fasttrack.jobs.counting.jolts import JoltFilter
-from fasttrack.jobs.counting.observations import (
-    CLEARANCE,
-    MEMORY_SECONDS,
-    Observation,
-    RecentObjects,
-    anchor_shares,
-    observe,
-)
-from fasttrack.jobs.counting.riders import Riders
+from fasttrack.jobs.counting.observations import CLEARANCE, MEMORY_SECONDS, Observation
 
 
 @dataclass(slots=True)
-class _Passage:
-    """One object's way past the line."""
+class _Passage(Course):
+    """One object's way past the line. Its distance is positive on the "in" side."""
 
-    last: Observation
-    distance: float  # Of `last` from the line; positive on the "in" side.
     is_in: bool  # The side that the counts have it on.
     is_armed: bool = False  # It has been clear of the line on that side.
     crossing: Observation | None = None  # Its latest change of side, if between the line's ends.
 
 
-class LineCounter:
+class LineCounter(ShapeCounter[_Passage]):
     """Counts the objects that cross a line, by direction and class.
 
     As in supervision's `LineZone`, "in" is to the left as seen from `start` towards `end`: upwards,
@@ -54,7 +46,7 @@ class LineCounter:
         ValueError: The ends are not two different points in pixels, or `anchor` is unknown.
 
     Examples:
-        >>> from fasttrack import Detections
+        >>> from fasttrack import Detections, Step
         >>> line = LineCounter((0, 50), (100, 50))
         >>> for index, y in enumerate([80, 44, 46, 44, 46, 10]):
         ...     car = Detections([[20, y, 30, y + 10]], tracker_id=[1], class_names=["car"])
@@ -72,7 +64,7 @@ class LineCounter:
         anchor: str = "center",
         memory: float = MEMORY_SECONDS,
     ) -> None:
-        self.name, self.points = name, as_points([start, end], name)
+        super().__init__(name, as_points([start, end], name), anchor, memory)
         (x1, y1), (x2, y2) = self.points
         self._length = math.hypot(x2 - x1, y2 - y1)
         if not self._length:
@@ -80,9 +72,6 @@ class LineCounter:
         self._unit = dx, dy = (x2 - x1) / self._length, (y2 - y1) / self._length
         self.directions = {"in": _direction(dy, -dx), "out": _direction(-dy, dx)}
         self.counts: dict[str, Counter[str]] = {"in": Counter(), "out": Counter()}
-        self._anchor = anchor_shares(anchor)
-        self._passages: RecentObjects[_Passage] = RecentObjects(memory)
-        self._jolts, self._riders = JoltFilter(self.points), Riders()
 
     @property
     def in_count(self) -> int:
@@ -94,32 +83,6 @@ class LineCounter:
         """The crossings outwards so far."""
         return self.counts["out"].total()
 
-    def update(self, step: Step) -> list[Event]:
-        """Take in one frame's objects.
-
-        Args:
-            step: The next step. Its frame is not read.
-
-        Returns:
-            The crossings that it shows. After a sudden move of the camera they come up to half a
-            second late.
-
-        Raises:
-            ValueError: Its detections have no `tracker_id`.
-        """
-        return [event for ready in self._jolts.push(step) for event in self._count(ready)]
-
-    def finish(self) -> list[Event]:
-        """Forget every object, at the end of a video.
-
-        Returns:
-            The crossings that were still held back by a move of the camera.
-        """
-        events = [event for held in self._jolts.flush() for event in self._count(held)]
-        self._passages.clear()
-        self._riders = Riders()
-        return events
-
     def caption(self) -> tuple[str, ...]:
         """The words that are drawn beside the line."""
         ways = self.directions
@@ -128,29 +91,35 @@ class LineCounter:
     def __repr__(self) -> str:
         return f"<LineCounter {self.name!r}: {self.in_count} in, {self.out_count} out>"
 
-    def _count(self, step: Step) -> list[Event]:
-        (x, y), (dx, dy), events = self.points[0], self._unit, []
-        riders = self._riders.update(step)
-        self._passages.advance(step.time)
-        for seen in observe(step, self._anchor):
-            distance = (seen.x - x) * dy - (seen.y - y) * dx
-            passage = self._passages.get(seen) or _Passage(seen, distance, distance > 0)
-            self._passages.keep(seen, passage)
-            crossing = self._advance(passage, seen, distance)
-            if crossing and seen.tracker_id not in riders:
-                kind = "in" if passage.is_in else "out"
-                self.counts[kind][crossing.label] += 1
-                events.append(event_at(crossing, self.name, kind, self.directions[kind]))
-        self._passages.expire(step.time)
-        return events
+    def _distances(self, x: Floats, y: Floats) -> Floats:
+        (x1, y1), (dx, dy) = self.points[0], self._unit
+        return (x - x1) * dy - (y - y1) * dx
 
-    def _advance(self, passage: _Passage, seen: Observation, distance: float) -> Observation | None:
+    def _phases(self, distance: Floats, size: Floats, stride: Floats) -> Array:
+        return (distance > 0) + 2 * (np.abs(distance) > CLEARANCE * size)
+
+    def _begin(self, seen: Observation, distance: float) -> _Passage:
+        return _Passage(seen, distance, distance > 0)
+
+    def _advance(
+        self, state: _Passage, seen: Observation, distance: float, is_rider: bool
+    ) -> list[Event]:
+        crossing = self._crossing(state, seen, distance)
+        if crossing is None or is_rider:
+            return []
+        kind = "in" if state.is_in else "out"
+        self.counts[kind][crossing.label] += 1
+        return [event_at(crossing, self.name, kind, self.directions[kind])]
+
+    def _crossing(
+        self, passage: _Passage, seen: Observation, distance: float
+    ) -> Observation | None:
         """Move an object on. If that completes a crossing, return where it crossed."""
         is_in, is_clear = distance > 0, abs(distance) > CLEARANCE * seen.size
         if is_in != (passage.distance > 0):
             share = passage.distance / (passage.distance - distance)
-            passage.crossing = seen if self._is_between_ends(passage.last, seen, share) else None
-        passage.last, passage.distance = seen, distance
+            passage.crossing = seen if self._is_between_ends(passage.before, seen, share) else None
+        passage.before, passage.distance = seen, distance
         if is_in == passage.is_in:
             passage.is_armed |= is_clear
         elif passage.is_armed or is_clear:

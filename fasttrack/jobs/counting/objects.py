@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from fasttrack.io.step import Step
 from fasttrack.jobs.counting.observations import (
@@ -12,8 +15,11 @@ from fasttrack.jobs.counting.observations import (
     MEMORY_SECONDS,
     Observation,
     RecentObjects,
-    observe,
+    Sightings,
 )
+
+if TYPE_CHECKING:
+    from fasttrack.jobs.track_table import TrackTable
 
 
 class ObjectSummary(NamedTuple):
@@ -81,7 +87,7 @@ class ObjectLog:
             ValueError: Its detections have no `tracker_id`.
         """
         gone = self._histories.advance(step.time)
-        for seen in observe(step):
+        for seen in Sightings.of(step).observations():
             history = self._histories.get(seen) or _History(seen)
             history.add(seen)
             self._histories.keep(seen, history)
@@ -94,6 +100,19 @@ class ObjectLog:
             The objects not yet returned, by id.
         """
         return sorted(history.summary() for history in self._histories.clear())
+
+
+def summarise(table: TrackTable, memory: float) -> list[ObjectSummary]:
+    """What an `ObjectLog` gives on a whole table, by id."""
+    rows, is_first = table.by_object(memory)
+    summaries = []
+    for start, stop in pairwise([*np.flatnonzero(is_first), len(rows)]):
+        observations = table.sightings.take(rows[start:stop]).observations()
+        history = _History(observations[0])
+        for seen in observations:
+            history.add(seen)
+        summaries.append(history.summary())
+    return summaries
 
 
 class _History:

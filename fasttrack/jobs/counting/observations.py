@@ -6,8 +6,12 @@ import math
 from collections import OrderedDict
 from typing import Generic, NamedTuple, TypeVar
 
-from fasttrack.core.detections import visible_only
+import numpy as np
+
+from fasttrack.core.arrays import Floats, Ints
+from fasttrack.core.detections import Detections
 from fasttrack.io.step import Step
+from fasttrack.io.writers.table import PIXEL_DIGITS, TIME_DIGITS
 
 T = TypeVar("T")
 
@@ -51,24 +55,59 @@ def anchor_shares(anchor: str) -> tuple[float, float]:
     return ANCHORS[anchor.lower()]
 
 
-def observe(step: Step, shares: tuple[float, float] = ANCHORS["center"]) -> list[Observation]:
-    """The visible objects of `step`."""
-    found = visible_only(step.detections)
-    if not len(found):
-        return []
-    if found.tracker_id is None:
-        raise ValueError("counting needs detections with a tracker_id, as a tracker gives them")
-    columns = found.tracker_id, found.class_id, found.confidence, found.xyxy
-    rows = zip(found.labels, *(column.tolist() for column in columns), strict=True)
-    (across, down), frame, time = shares, step.index, step.time
-    observations = []
-    for label, number, class_id, confidence, (x1, y1, x2, y2) in rows:
-        x, y, size = x1 + across * (x2 - x1), y1 + down * (y2 - y1), (x2 - x1 + y2 - y1) / 2
-        if number >= 0 and size >= 0:  # Other trackers give -1 until a track is confirmed.
-            observations.append(
-                Observation(frame, time, number, class_id, label, confidence, x, y, size)
-            )
-    return observations
+class Sightings(NamedTuple):
+    """The boxes that count on one or more frames, in order, with each one's frame and time.
+
+    Places and times are rounded as in a result CSV, so that both give the same events.
+    """
+
+    found: Detections
+    frame: Ints
+    time: Floats
+
+    @classmethod
+    def of(cls, step: Step) -> Sightings:
+        """Those of one step."""
+        count, time = len(step.detections), round(step.time, TIME_DIGITS)
+        return cls.among(step.detections, np.full(count, step.index), np.full(count, time))
+
+    @classmethod
+    def among(cls, found: Detections, frame: Ints, time: Floats) -> Sightings:
+        """The boxes that are visible and have an id."""
+        every = cls(found, frame, time)
+        if not len(found):
+            return every
+        x1, y1, x2, y2 = found.xyxy.T
+        # Other trackers give the id -1 until a track is confirmed.
+        counts = (every.ids >= 0) & (x2 - x1 + y2 - y1 >= 0)
+        counts &= True if found.visible is None else found.visible
+        return every if counts.all() else every.take(np.flatnonzero(counts))
+
+    @property
+    def ids(self) -> Ints:
+        """Each box's object."""
+        if self.found.tracker_id is None and len(self.found):
+            raise ValueError("counting needs detections with a tracker_id, as a tracker gives them")
+        return self.found.class_id if self.found.tracker_id is None else self.found.tracker_id
+
+    def take(self, rows: Ints) -> Sightings:
+        """Some of the rows."""
+        return Sightings(self.found[rows], self.frame[rows], self.time[rows])
+
+    def anchors(self, shares: tuple[float, float]) -> tuple[Floats, Floats, Floats]:
+        """Each box's x and y at these shares of its width and height, and its mean side."""
+        x1, y1, x2, y2 = self.found.xyxy.round(PIXEL_DIGITS).T
+        width, height = x2 - x1, y2 - y1
+        return x1 + shares[0] * width, y1 + shares[1] * height, (width + height) / 2
+
+    def observations(self, shares: tuple[float, float] = ANCHORS["center"]) -> list[Observation]:
+        """A record for each row."""
+        found = self.found
+        if not len(found):
+            return []
+        who = (values.tolist() for values in (self.frame, self.time, self.ids, found.class_id))
+        where = (values.tolist() for values in (found.confidence, *self.anchors(shares)))
+        return list(map(Observation._make, zip(*who, found.labels, *where, strict=True)))
 
 
 class RecentObjects(Generic[T]):
