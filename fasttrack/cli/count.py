@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
@@ -22,7 +23,7 @@ from fasttrack.jobs.counting.objects import ObjectSummary, summarise
 from fasttrack.jobs.counting.observations import MEMORY_SECONDS
 from fasttrack.jobs.review import ReviewSpan, review
 from fasttrack.jobs.study.study import Study
-from fasttrack.jobs.tables import SummaryWriter
+from fasttrack.jobs.tables import Row, SummaryWriter
 from fasttrack.jobs.track_table import as_table
 
 
@@ -62,19 +63,8 @@ def count(
     if counting.report:
         pictures: dict[str, Any] = {"thumbnails": counting.thumbnails, "blur": counting.blur}
         study.write_report(counting.report, overwrite=overwrite, **pictures)
+    _write_tables(study, counting.outputs, memory, overwrite)
     table = study.table
-    for path, kind, rows in [
-        (counting.events, Event, lambda: study.events),
-        (counting.objects, ObjectSummary, lambda: summarise(table, memory)),
-        (
-            counting.review,
-            ReviewSpan,
-            lambda: sorted([*review(table), *map(as_span, study.doubts)]),
-        ),
-    ]:
-        if path:
-            with claim_outputs([path], overwrite=overwrite), atomic_path(path) as temporary:
-                SummaryWriter(temporary, kind, list(rows()), table).close()  # type: ignore[arg-type]
     (doubts := DoubtTally()).add(study.doubts)
     objects = recording.count(len(np.unique(table.sightings.ids)), "object")
     print(
@@ -82,3 +72,16 @@ def count(
     )
     for line in [*describe_counts(study.counters, doubts), *describe_speeds(study)]:
         print(line)
+
+
+def _write_tables(study: Study, paths: Mapping[str, Path], memory: float, overwrite: bool) -> None:
+    def write(name: str, kind: type[Row], rows: Iterable[Row]) -> None:
+        with claim_outputs([paths[name]], overwrite=overwrite), atomic_path(paths[name]) as draft:
+            SummaryWriter(draft, kind, list(rows), study.table).close()
+
+    if "events" in paths:
+        write("events", Event, study.events)
+    if "objects" in paths:
+        write("objects", ObjectSummary, summarise(study.table, memory))
+    if "review" in paths:
+        write("review", ReviewSpan, sorted([*review(study.table), *map(as_span, study.doubts)]))

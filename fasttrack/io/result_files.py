@@ -19,7 +19,8 @@ _CORNERS = ("x1", "y1", "x2", "y2")
 _FILLED = (*_WHOLE, "time", *_CORNERS, "confidence")
 _FLAGS = ("detected", "visible")
 _SPARSE = ("tracking_score", *_FLAGS, "is_rider", *CAMERA_COLUMNS)
-_TEXT = ("label", "wall_clock", "file", "file_frame")
+ORIGINS: tuple[str, ...] = ("wall_clock", "file", "file_frame")
+_TEXT = ("label", *ORIGINS)
 _WORDS = {"": "nan", "true": "1", "false": "0"}
 
 

@@ -33,7 +33,7 @@ CONFIDENCE = 0.1
 EXTEND_FRAMES = 20
 # A detection is also hidden on the frames around its own, for this share of that reach, since a
 # detector's weak boxes flicker. One that overlaps a hidden box by this much adds nothing.
-HOLD_SHARE, SAME_BOX_IOU = 0.15, 0.5
+HOLD_SHARE, SAME_BOX_IOU = 0.3, 0.5
 # A detection that overlaps a kept object by this much may be its own.
 KEPT_IOU = 0.3
 # More is surely meant as pixels or per cent.
@@ -45,7 +45,7 @@ SPEED_FRAMES = 6
 def blur(
     steps: Iterable[Step],
     *,
-    detector: Detector | None = None,
+    detector: Detector | bool = True,
     confidence: float = CONFIDENCE,
     keep: Iterable[Keep] = (),
     padding: float = PADDING,
@@ -60,7 +60,8 @@ def blur(
     Args:
         steps: From any tracker, and from one source or several. Boxes without a `tracker_id` are
             hidden on their own frame only.
-        detector: What looks at every frame. Without one, only the steps' boxes are hidden.
+        detector: What looks at every frame; by default that of the run that gave the steps, if it
+            has one. With False, only the steps' boxes are hidden.
         confidence: Its weaker boxes are not hidden.
         keep: The objects that stay visible: ids, or ``(frame, xyxy)`` for the one in that box, from
             that frame on. One that meets another is hidden meanwhile.
@@ -96,7 +97,7 @@ class Blur(Lookahead):
         self,
         padding: float = PADDING,
         extend: int = EXTEND_FRAMES,
-        detector: Detector | None = None,
+        detector: Detector | bool = True,
         confidence: float = CONFIDENCE,
         keep: Iterable[Keep] = (),
     ) -> None:
@@ -119,7 +120,8 @@ class Blur(Lookahead):
     def _take(self, step: Step, position: int) -> None:
         found, is_kept = step.detections, self.keeper.update(step)
         boxes = self._tracked(step._replace(detections=found[~is_kept]), position)
-        if (detector := self._detector) is not None:
+        detector = getattr(step, "detector", None) if self._detector is True else self._detector
+        if callable(detector):
             seen = Look(detector, confidence=self._confidence)(step.frame).xyxy
             self._seen[position] = seen[~_is_of_kept(seen, found.xyxy, is_kept)]
         elif found.visible is not None and found.tracker_id is not None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fasttrack.core.arrays import Bools, Floats, Floats32
 from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections
-from fasttrack.core.geometry import as_box
+from fasttrack.core.geometry import as_boxes
 from fasttrack.io.step import Step
 from fasttrack.models.descriptor import Descriptor
 
@@ -52,7 +52,7 @@ class Keeper:
             if isinstance(each, int | np.integer):
                 self._kept[int(each)] = None
             else:
-                self._marks.append((int(each[0]), as_box(each[1])))
+                self._marks.append((int(each[0]), as_boxes([each[1]])[0]))
         self.spans: dict[int, list[list[int]]] = {number: [] for number in self._kept}
         self._descriptor = Descriptor() if self._kept or self._marks else None
         self._frame_before: int | None = None
@@ -81,7 +81,8 @@ class Keeper:
 
     def _is_itself(self, step: Step, ids: list[int], row: int) -> bool:
         number, xyxy = ids[row], step.detections.xyxy
-        near = [n for n in np.flatnonzero(box_iou(xyxy[[row]], xyxy)[0] > MEETING_IOU) if n != row]
+        overlaps = box_iou(xyxy[[row]], xyxy)[0].tolist()
+        near = [n for n, iou in enumerate(overlaps) if iou > MEETING_IOU and n != row]
         meeting = self._kept[number]
         if near:
             meeting = self._kept[number] = meeting or _Meeting([self._looks(step, row)])

@@ -75,7 +75,8 @@ class SecondGuess:
                 course.correct(box)
             else:
                 self._search(course, step)
-                guesses.append(cxcywh_to_xyxy(course.cxcywh))
+                if is_seen or not course.missed:  # `Blur` itself carries a lost box on.
+                    guesses.append(cxcywh_to_xyxy(course.cxcywh))
         return guesses
 
     def _search(self, course: _Course, step: Step) -> None:

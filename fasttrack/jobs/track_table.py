@@ -16,7 +16,7 @@ from fasttrack.detectors.classes import COCO_NAMES, ClassChoice, class_ids
 from fasttrack.detectors.riders import RIDER
 from fasttrack.io.clock import iso_time, unix_time
 from fasttrack.io.csv_cells import csv_text
-from fasttrack.io.result_files import read_result_columns
+from fasttrack.io.result_files import ORIGINS, read_result_columns
 from fasttrack.io.step import Step
 from fasttrack.io.writers.table import CAMERA_COLUMNS, FIXED_CAMERA, TIME_DIGITS
 from fasttrack.jobs.counting.observations import Sightings
@@ -155,8 +155,10 @@ class TableCollector:
         if len(found):
             self._names.update(zip(found.class_id.tolist(), found.labels, strict=True))
             riders = {RIDER: np.array(found.data.get(RIDER, np.zeros(len(found))), bool)}
-            columns = found.xyxy, found.confidence, found.class_id, found.tracker_id
-            self._loose.append(Detections(*map(np.array, columns), data=riders))  # type: ignore[arg-type]
+            own = Detections(
+                found.xyxy, found.confidence, found.class_id, found.tracker_id, data=riders
+            )
+            self._loose.append(own[np.arange(len(own))])  # A copy, as arrays may be reused.
         if len(self._loose) >= PACKED_FRAMES:
             self._packed.append(concatenate(self._loose, None))
             self._loose = []
@@ -199,7 +201,7 @@ def _from_columns(columns: dict[str, Array]) -> TrackTable:
     if knows_camera := all(name in columns for name in CAMERA_COLUMNS):
         moves = np.column_stack([columns[name][firsts] for name in CAMERA_COLUMNS])[:, [0, 0, 1, 2]]
         cameras = np.where(np.isnan(moves), cameras, moves)
-    origins = {n: columns[n][firsts] for n in ("wall_clock", "file", "file_frame") if n in columns}
+    origins = {name: columns[name][firsts] for name in ORIGINS if name in columns}
     first_clock = next(iter(origins.get("wall_clock", ())), "")
     clock = unix_time(first_clock) - float(times[0]) if first_clock else None
     return TrackTable(frames, times, cameras, found, position, knows_camera, clock, origins)

@@ -1,12 +1,16 @@
 """Counting, blurring and cropping through `detect` and `track`."""
 
+import base64
 import csv
+import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from fasttrack.io.images import read_image
 from fasttrack.io.video import read_frames
 from tests.io.clips import write_video
 from tests.scenes import paste, texture
@@ -80,6 +84,8 @@ def test_crop_follows_and_leaves_the_table_alone(run, rising, read_csv):
     is_red = frames[..., 2] - frames[..., 0] > 120
     assert is_red[:, 4:32, 18:46].mean() > 0.97
     assert read_csv("a.csv").xyxy == pytest.approx(np.array(BOXES), abs=3)
+    run(*words, "--crop", "9:16", "--crop-size", "180x320", "--overwrite")
+    assert next(read_frames("a.mp4")).shape == (320, 180, 3)
 
 
 def test_mistakes_leave_no_files(job):
@@ -93,6 +99,11 @@ def test_mistakes_leave_no_files(job):
         (["--events", "e.csv"], "--line"),
         (["--objects", "o.json"], ".csv"),
         (["--objects", "a.csv", "-o", "a.csv"], "twice"),
+        (["--report", "r.pdf"], ".html"),
+        (["--report", "r.html", "--bin", "soon"], "--bin takes"),
+        (["--report", "r.html", "--bin", "0.1"], "at least 1 s"),
+        (["--line", LINE, "--min-dwell", "2"], "needs a --zone"),
+        (["--scene", "none.json"], "none.json"),
         (["--blur", "-o", "a.csv"], "needs a video"),
     ]:
         assert message in job(*words, status=1).err
@@ -131,6 +142,70 @@ def test_a_plain_run_leaves_nothing_to_review(job):
     job("--review", "r.csv")
     assert "reason" in Path("r.csv").read_text()
     assert rows("r.csv") == []
+
+
+def test_count_gives_the_study_of_the_run_without_the_video(job, run):
+    zone = {"name": "bay", "points": [[0, 60], [160, 60], [160, 90], [0, 90]]}
+    Path("s.json").write_text(json.dumps({"version": 1, "size": [160, 120], "zones": [zone]}))
+    words = ["--scene", "s.json", "--line", LINE, "--bin", "1s"]
+    first = job(
+        *words,
+        "--start-time",
+        "2026-05-17T08:30:00Z",
+        "-o",
+        "a.csv",
+        "--events",
+        "e1.csv",
+        "--report",
+        "r1.html",
+    )
+    again = run("count", "a.csv", *words, "--events", "e2.csv", "--report", "r2.html")
+    assert first.out.splitlines()[-2:] == again.out.splitlines()[1:]
+    assert len(rows("e1.csv")) == 3
+    for name in ("e{}.csv", "r{}-counts.csv", "r{}-movements.csv", "r{}-occupancy.csv"):
+        assert rows(name.format(1)) == rows(name.format(2))
+    assert "also an input" in run("count", "a.csv", *words[:4], "--events", "a.csv", status=1).err
+    assert "also an input" in job(*words[:2], "-o", "s.json", "--overwrite", status=1).err
+    Path("s.json").write_text(json.dumps({"size": [320, 240], "zones": [zone]}))
+    assert "drawn on 320x240" in job("--scene", "s.json", status=1).err
+
+
+def test_blur_changes_no_count_and_hides_the_thumbnails(job):
+    def detail_of_thumbnail(page):
+        [data] = re.findall(r'<img src="data:image/jpeg;base64,([^"]+)', Path(page).read_text())
+        Path("t.jpg").write_bytes(base64.b64decode(data))
+        return detail(read_image("t.jpg"), (44, 44, 84, 84))
+
+    job("--line", LINE, "-o", "a.csv", "--report", "a.html")
+    job("--line", LINE, "-o", "b.csv", "--report", "b.html", "--blur", "-o", "b.mp4")
+    assert rows("a.csv") == rows("b.csv")
+    assert detail_of_thumbnail("b.html") < 0.1 * detail_of_thumbnail("a.html")
+
+
+def test_keep_leaves_an_object_visible(run, red, rising):
+    words = ["detect", rising, "--detector", red.model, "--blur", "-o", "a.mp4", "--overwrite"]
+    assert "kept #1: frames 10-39" in run(*words, "--keep", "55,60,97,103@10").out
+    pairs = zip(read_frames(rising), read_frames("a.mp4"), BOXES, strict=True)
+    shares = [detail(after, box) / detail(before, box) for before, after, box in pairs]
+    assert max(shares[:10]) < 0.25 < 0.8 < min(shares[32:])
+    assert "kept #7: on no frame" in run(*words, "--keep", "7").out
+    assert "--keep takes" in run(*words, "--keep", "1,2@x", status=1).err
+
+
+def test_what_no_object_explains_is_said(run, red):
+    ground, thing = (np.repeat(texture(160, 120, seed=n)[..., :1], 3, axis=2) for n in (0, 1))
+    frames = [paste(ground // 2 + 120, thing // 3, box) for box in BOXES]
+    words = ["detect", write_video(Path("gray.mp4"), frames), "--detector", red.model]
+    assert "doubtful: something large moved that no object explains, once" in run(*words).out
+    assert "doubtful" not in run(*words, "--region", "120,0,160,120").out
+    out = run(*words, "--line", LINE, "--review", "r.csv", "--report", "r.html", "-o", "a.csv").out
+    assert "  doubtful: something moved across it that no object explains, once" in out
+    assert [(row["label"], row["reason"]) for row in rows("r.csv")] == [
+        ("gate", "unexplained motion")
+    ]
+    assert "unexplained motion" in Path("r.html").read_text()
+    again = run("count", "a.csv", "--line", LINE, "--video", "gray.mp4").out
+    assert again.splitlines()[1:] == out.splitlines()[1:]
 
 
 @pytest.mark.slow

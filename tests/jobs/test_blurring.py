@@ -9,8 +9,10 @@ from fasttrack import Detections, Step
 from fasttrack.jobs.blurring import Blur, blur
 from fasttrack.jobs.mosaic import hide
 from tests.jobs.steps import steps_along
+from tests.scenes import paste
 
 NOISE = np.random.default_rng(0).integers(0, 256, (120, 320, 3), np.uint8)
+RED, BLUE = (np.full((20, 20, 3), colour, np.uint8) for colour in [(9, 9, 250), (250, 9, 9)])
 
 
 def is_hidden(step, x, y, side=20):
@@ -66,6 +68,7 @@ def test_a_lost_box_is_hidden_for_a_while_and_a_guessed_one_always():
     steps = list(steps_along([(50, 60)] * 9, [(150 + n, 60) for n in range(9)], frame=NOISE))
     for step in steps:
         step.detections.visible = np.array([step.index == 0] * 2)
+    steps[0] = steps[0]._replace(frame=paste(NOISE.copy(), RED, (40, 50, 60, 70)))
     steps = list(blur(steps, extend=3))
     assert [is_hidden(step, 50, 60) for step in steps] == [True] * 4 + [False] * 5
     assert is_hidden(steps[-1], 158, 60)
@@ -116,3 +119,69 @@ def test_any_boxes(boxes):
 def test_bad_options_are_refused_at_once(option):
     with pytest.raises(ValueError, match=str(*option.values())):
         blur([], **option)
+
+
+def scene_of(*paths, looks=(RED, BLUE), ids=None):
+    """Steps whose frames show the paths, and a detector that finds them. `ids` are the tracks."""
+    truth = list(steps_along(*paths))
+    frames = [NOISE.copy() for _ in truth]
+    for frame, step in zip(frames, truth, strict=True):
+        for number, box in zip(step.detections.tracker_id, step.detections.xyxy, strict=True):
+            paste(frame, looks[number - 1], box.astype(int))
+    by_frame = {id(frame): step.detections for frame, step in zip(frames, truth, strict=True)}
+    tracks = steps_along(*(ids or paths))
+    steps = [step._replace(frame=frame) for step, frame in zip(tracks, frames, strict=True)]
+    return steps, lambda frame: by_frame[id(frame.base)]
+
+
+def is_open(step, x, y, look):
+    return np.array_equal(step.frame[y - 10 : y + 10, x - 10 : x + 10], look)
+
+
+@pytest.mark.parametrize("length", [1, 2, 9])
+def test_what_the_detector_sees_on_a_frame_is_hidden_on_it(length):
+    brief = [(200, 60) if 20 <= n < 20 + length else None for n in range(40)]
+    steps, detector = scene_of([(50, 60)] * 40, brief, ids=[[(50, 60)] * 40])
+    hidden = list(blur(steps, detector=detector))
+    assert [n for n in range(40) if is_hidden(hidden[n], 200, 60)] == list(range(14, 26 + length))
+    assert not any(is_open(step, 200, 60, BLUE) for step in hidden)
+    assert [step.detections for step in hidden] == [step.detections for step in steps]
+    assert is_open(list(blur(steps))[20], 200, 60, BLUE)
+
+
+def test_after_a_crossing_both_are_hidden():
+    marked, passer = [(40 + 3 * n, 60) for n in range(70)], [(220 - 3 * n, 60) for n in range(70)]
+    steps, _ = scene_of(marked, passer, looks=(RED, RED), ids=[marked[:30] + passer[30:]])
+    for step in steps:
+        step.detections.visible = np.ones(1, bool)
+    for step in blur(steps):
+        assert not is_open(step, *marked[step.index], RED)
+        assert is_open(step, *passer[step.index], RED) <= (step.index < 30)
+
+
+STAYING, PASSING = [(150, 60)] * 60, [(30 + 4 * n, 60) for n in range(60)]
+
+
+@pytest.mark.parametrize(("keep", "first"), [(1, 0), ((5, (130, 40, 170, 119)), 5)])
+def test_a_kept_object_is_visible_until_another_meets_it(keep, first):
+    steps, detector = scene_of(STAYING, PASSING)
+    hidden = list(blur(steps, detector=detector, keep=[keep], extend=0))
+    assert [step.index for step in hidden if is_open(step, 150, 60, RED)] == [
+        *range(first, 24),
+        *range(37, 60),
+    ]
+    assert not any(is_open(step, *PASSING[step.index], BLUE) for step in hidden)
+
+
+def test_a_kept_id_that_passes_to_another_is_kept_no_more():
+    swapped = [STAYING[:30] + PASSING[30:], PASSING[:30] + STAYING[30:]]
+    steps, detector = scene_of(STAYING, PASSING, ids=swapped)
+    hidden = list(blur(steps, detector=detector, keep=[1]))
+    assert is_open(hidden[0], 150, 60, RED)
+    assert not any(is_open(step, *PASSING[step.index], BLUE) for step in hidden)
+
+
+@pytest.mark.parametrize(("box", "count"), [((200, 0, 250, 50), 0), ((0, 0, 320, 120), 2)])
+def test_a_box_to_keep_holds_one_object(box, count):
+    with pytest.raises(ValueError, match=f"holds {count} tracked objects on frame 0"):
+        list(blur(scene_of(STAYING, PASSING)[0], keep=[(0, box)]))

@@ -51,3 +51,33 @@ def test_bad_sizes():
         follow([], (0, 5))
     with pytest.raises(ValueError, match="300x50 crop does not fit in the 256x200"):
         centres([(50, 50)], size=(300, 50))
+
+
+@pytest.mark.parametrize("jump", [12, 25])
+def test_it_jumps_on_a_cut_that_moves_the_object_a_little(jump):
+    path = [(60 + n + jump * (n >= 20), 100) for n in range(40)]
+    assert np.array_equal(centres(path), path)
+
+
+def test_it_jumps_on_a_reported_cut_though_the_object_is_found_later():
+    truth = [(60, 100)] * 20 + [(80, 100)] * 20
+    steps = list(steps_along(truth, frame=RULER))
+    for step in steps:
+        step.detections.visible = np.array([not 20 <= step.index < 25])
+        step.detections.data["is_cut"] = np.array([step.index == 20])
+    assert [step.plot()[25, 30, 0] for step in follow(steps, (60, 50))] == [x for x, _ in truth]
+
+
+def test_an_aspect_and_an_output_size():
+    def picture(**options):
+        return next(follow(steps_along([(100, 60)], frame=RULER), **options)).plot()
+
+    assert np.array_equal(picture(aspect=(9, 16)), RULER[:, 44:156])
+    assert picture(aspect=(16, 9)).shape == (144, 256, 3)
+    large = picture(aspect=(9, 16), output_size=(225, 400))
+    assert large.shape == (400, 225, 3)
+    assert large[[0, -1], [0, -1], :2] == pytest.approx(np.array([[44, 0], [155, 199]]), abs=1)
+    with pytest.raises(ValueError, match="9:16 window would be stretched at 640x360"):
+        picture(aspect=(9, 16), output_size=(640, 360))
+    with pytest.raises(ValueError, match="two positive numbers"):
+        picture(aspect=(0, 16))

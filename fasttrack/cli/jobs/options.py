@@ -176,7 +176,9 @@ class JobOptions(CountOptions):
         """
         reach = 0 if is_stills else _frames(blurring.EXTEND_FRAMES, fps)
         return (
-            [blurring.Blur(self.blur_padding, reach, look, 0.0, self._kept())] if self.blur else []
+            [blurring.Blur(self.blur_padding, reach, look or False, 0.0, self._kept())]
+            if self.blur
+            else []
         )
 
     def _kept(self) -> list[Keep]:

@@ -13,7 +13,7 @@ import numpy as np
 from fasttrack.cli.jobs.options import JobOptions
 from fasttrack.cli.jobs.totals import describe_counts, describe_kept, describe_speeds
 from fasttrack.core.detections import Detections
-from fasttrack.core.protocols import Detector
+from fasttrack.detectors.looking import Look
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
 from fasttrack.io.writers.records import Writer
@@ -57,7 +57,7 @@ class JobRunner:
         reader: VideoReader,
         memory: float = math.inf,
         outputs: Mapping[str, Path] | None = None,
-        look: Detector | None = None,
+        look: Look | None = None,
         has_pictures: bool = True,
     ) -> None:
         self._options, self._reader, self._look = options, reader, look
@@ -75,7 +75,8 @@ class JobRunner:
             DoubtTally(),
         )
         lines = [counter for counter in self._counters if isinstance(counter, LineCounter)]
-        self._ends, self._motion = [TrackEnds(line) for line in lines], StrayMotion(lines, reader)
+        self._ends = [TrackEnds(line) for line in lines]
+        self._motion = StrayMotion(lines, reader, look.region if look else None)
         has_report = not self._outputs.keys().isdisjoint([PAGE, *COLUMNS])
         self._study = self._study_recorder(memory) if has_report else None
         self._is_watching = has_report or (

@@ -107,16 +107,23 @@ class StrayMotion:
     Args:
         lines: The lines.
         video: The steps' source.
+        region: The xyxy part of the frame in which objects were looked for.
 
     Attributes:
         drift: How far the camera has moved on those pictures.
         period: The times of the first frame and the latest.
     """
 
-    def __init__(self, lines: Sequence[LineCounter], video: VideoReader | None) -> None:
+    def __init__(
+        self,
+        lines: Sequence[LineCounter],
+        video: VideoReader | None,
+        region: Sequence[float] | None = None,
+    ) -> None:
         self._watches = [_Watch(line) for line in lines] or [_Watch(None)]
         self._min_share = MIN_SHARE if lines else LARGE_SHARE
         self._video = video if video is not None and video.can_reread else None
+        self._region = region
         self._scan: Scan | None = None
         self._estimator, self.drift = MotionEstimator(), CameraDrift()
         self._boxes: list[Floats] = []
@@ -147,6 +154,7 @@ class StrayMotion:
         boxes, self._boxes, self._looked_at = np.vstack(self._boxes), self._boxes[-1:], step.time
         boxes = boxes[np.isfinite(boxes).all(axis=1)]
         motion = self._estimator.update(step.frame, boxes).outside(boxes, BOX_MARGIN)
+        motion = motion if self._region is None else motion.inside([self._region])
         height, width = np.multiply(motion.mask.shape, motion.stride).tolist()
         self.drift.add(*motion.transform, width, height)
         xyxy = motion.changed_xyxy

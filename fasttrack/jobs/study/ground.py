@@ -92,13 +92,14 @@ def speeds(
     found = []
     for start, stop in pairwise([*np.flatnonzero(is_first), len(rows)]):
         own = start + np.flatnonzero(is_usable[start:stop])
-        if len(own) < MIN_FRAMES or (seconds := np.ptp(times[own])) < MIN_SECONDS:
+        if len(own) < MIN_FRAMES or np.ptp(times[own]) < MIN_SECONDS:
             continue
         if math.hypot(np.ptp(x[own]), np.ptp(y[own])) > CLEARANCE * sides[own].mean():
             metres = _path_length(times[own], places[own])
-            last = seen.found[rows[own[-1]]]
-            who = int(seen.ids[rows[start]]), last.labels[0], *times[own[[0, -1]]].tolist()
-            found.append(Speed(*who, metres, KMH_PER_METRE_A_SECOND * metres / float(seconds)))
+            who = int(seen.ids[rows[start]]), seen.found[rows[own[-1]]].labels[0]
+            first, last = times[own[[0, -1]]].tolist()
+            kmh = KMH_PER_METRE_A_SECOND * metres / (last - first)
+            found.append(Speed(*who, first, last, metres, kmh))
     return found
 
 

@@ -71,7 +71,7 @@ class Pictures:
             raise ValueError(f"a report has 0 to {MAX_THUMBNAILS} thumbnails, got {thumbnails}")
         self._table, self._video, self._blur = table, video, blur
         self._whole = whole or table
-        self._frames = video and Rereader(video)
+        self._frames = Rereader(video) if video else None
         self.max_thumbnails = thumbnails if video else 0
         width, height = size or table.sightings.found.xyxy[:, 2:].max(axis=0, initial=64)
         self.size, self.still = (int(width), int(height)), np.full((1, 1, 3), BLANK, np.uint8)
@@ -97,7 +97,7 @@ class Pictures:
         pen = ImageDraw.Draw(picture, "RGBA")
         opacity, width = ("e0", 3) if len(spans) < 100 else ("70", 1)
         for start, stop in _spread(spans, MAX_PATHS):
-            own = np.array(_spread(rows[start:stop], MAX_PATH_POINTS))
+            own = rows[_spread(range(start, stop), MAX_PATH_POINTS)]
             colour, (x, y) = colours[seen.found[own[-1]].labels[0]] + opacity, places[own[-1]]
             pen.line(places[own].ravel().tolist(), colour, width)
             pen.circle((x, y), 2 * width, colour)
@@ -150,7 +150,7 @@ def _resized(frame: Image, size: tuple[int, int]) -> Image:
     return np.asarray(Pillow.fromarray(frame).resize(size))
 
 
-def _spread(items: Sequence[Item] | Array, count: int) -> list[Item]:
+def _spread(items: Sequence[Item], count: int) -> list[Item]:
     """At most so many, evenly from the first to the last."""
     return [
         items[n] for n in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)

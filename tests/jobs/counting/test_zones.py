@@ -41,3 +41,20 @@ def test_bad_zones():
         ZoneCounter([(0, 0), (5, 5), (9, 9)])
     with pytest.raises(ValueError, match="bottom_center"):
         ZoneCounter(SQUARE, anchor="feet")
+
+
+def test_a_fast_car_visits_a_narrow_zone():
+    cars = [[(start + 38 * n, 50) for n in range(8)] for start in range(0, 40, 4)]
+    beside = [(38 * n, 150) for n in range(8)]
+    zone = ZoneCounter([(100, 0), (120, 0), (120, 100), (100, 100)])
+    events = take_all(zone, steps_along(*cars, beside))
+    assert sorted((e.tracker_id, e.event) for e in events) == [
+        (number, kind) for number in range(1, 11) for kind in ("enter", "exit")
+    ]
+
+
+def test_a_visit_shorter_than_min_dwell_does_not_count():
+    assert visits(150, 150, 50, 150, 150, 150, min_dwell=2) == [
+        ("enter", 3, None),
+        ("exit", 5, 2.0),
+    ]
