@@ -19,9 +19,9 @@ from fasttrack.jobs.blurring import paint_nothing
 cv2 = pytest.importorskip("cv2")
 
 SIZE, SURE, FRAMES = (1920, 1080), 0.7, 150
-# The detail of a face is what its 16x16 picture has over a blurred one. Open faces keep a
-# correlation of 0.9 or more through the encoder, and hidden ones have under 0.5.
-SIDE, OPEN_CORRELATION = 16, 0.7
+# The detail of a face is what its 16x16 picture has over a blurred one. An open face keeps a
+# correlation of 0.9 or more through the encoder. A mosaic whose edge lies on a profile reaches 0.8.
+SIDE, OPEN_CORRELATION = 16, 0.85
 
 
 def resized(frame, size):

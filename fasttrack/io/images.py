@@ -189,7 +189,22 @@ def _read_deep_colour(path: Path, image: ImageFile) -> NDArray[Any]:
 
 
 def write_image(path: str | os.PathLike[str], frame: FrameLike) -> None:
-    """Save a frame in the format that the path's suffix names."""
+    """Save a frame in the format that the path's suffix names.
+
+    Args:
+        path: The file, such as a PNG or a JPEG. One that exists is replaced, in one step.
+        frame: A picture in BGR order, in any form that trackers take.
+
+    Raises:
+        ValueError: The suffix names no format.
+
+    Examples:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     write_image(f"{folder}/red.png", np.full((4, 6, 3), (0, 0, 255), np.uint8))
+        ...     read_image(f"{folder}/red.png")[0, 0].tolist()
+        [0, 0, 255]
+    """
     from PIL import Image
 
     with atomic_path(path) as temporary:
