@@ -100,7 +100,10 @@ def _checks(columns: dict[str, Array]) -> list[tuple[Bools, str]]:
         (is_box | is_hidden, f"expected x1 <= x2 and y1 <= y2, within {MAX_COORDINATE} pixels"),
         (np.isfinite(time) & is_rising, "each frame has one time, which grows with the frame"),
         (is_single, "an id is twice on one frame, as if two runs were in the file"),
-        (columns["label"] == columns["label"][firsts][kinds], "this class_id had another label"),
+        (
+            columns["label"] == columns["label"][firsts][kinds],
+            "this class_id had another label; change both or neither",
+        ),
     ]
 
 

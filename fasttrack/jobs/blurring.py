@@ -32,7 +32,7 @@ _POSITION = itemgetter(0)
 CONFIDENCE = 0.1
 EXTEND_FRAMES = 20
 # A detection is also hidden on the frames around its own, for this share of that reach, since a
-# detector's weak boxes flicker. One that overlaps a hidden box by this much adds nothing.
+# detector's weak boxes flicker. A box that a nearer one overlaps by this much is of the same object.
 HOLD_SHARE, SAME_BOX_IOU = 0.3, 0.5
 # A detection that overlaps a kept object by this much may be its own.
 KEPT_IOU = 0.3
@@ -164,12 +164,14 @@ class Blur(Lookahead):
         return step._replace(frame=frame, painter=paint_nothing)
 
     def _detected(self, position: int) -> list[Box]:
-        """The detector's boxes on a frame, and those around it that add something."""
+        """The detector's boxes on a frame, and the nearest of each object that it missed there."""
         boxes = self._seen.get(position, np.empty((0, 4)))
-        for offset in sorted(range(-self._hold, self._hold + 1), key=abs)[1:]:
-            if len(near := self._seen.get(position + offset, boxes[:0])):
-                is_new = box_iou(near, boxes).max(axis=1, initial=0) < SAME_BOX_IOU
-                boxes = np.vstack([boxes, near[is_new]])
+        for way in (-1, 1):
+            nearer = boxes
+            for offset in range(1, self._hold + 1):
+                if len(near := self._seen.get(position + way * offset, boxes[:0])):
+                    is_new = box_iou(near, nearer).max(axis=1, initial=0) < SAME_BOX_IOU
+                    boxes, nearer = np.vstack([boxes, near[is_new]]), np.vstack([nearer, near])
         self._seen.pop(position - self._hold, None)
         return list(boxes.tolist())
 

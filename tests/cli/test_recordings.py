@@ -109,7 +109,7 @@ def test_one_set_of_ids_and_tables_that_say_when_and_where(run, pieces):
     printed = run(*pieces, "-o", "out/{name}.csv", "--objects", "objects.csv", status=1)
     assert "90 frames" in printed.out and "from 3 files" in printed.out
     assert "1 file could not be read in full, first of all in/=9b.mp4" in printed.err
-    assert list(rows("out/in.csv")[45].values())[-3:] == [
+    assert [rows("out/in.csv")[45][name] for name in ("wall_clock", "file", "file_frame")] == [
         "2026-05-17T12:00:01.500+00:00",
         "'=10.mp4",
         "15",

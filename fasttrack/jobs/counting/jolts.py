@@ -63,10 +63,11 @@ class JoltFilter(Generic[Frame]):
 
 def steady_frames(points: Sequence[Point], times: Floats, cameras: Floats) -> Bools:
     """Which frames of a whole video a `JoltFilter` lets through."""
-    moves = (cameras != FIXED_CAMERA).any(axis=1)
-    # Only a frame that comes soon after a move can be held, and one more frame ends its wait.
-    is_near = times - np.maximum.accumulate(np.where(moves, times, -np.inf)) <= JOLT_SECONDS
-    is_near[1:] |= is_near[:-1].copy()
+    shifts = np.array(_moved(points, cameras.T)) - np.array(points)[..., None]  # type: ignore[arg-type]
+    may_jolt = np.hypot(shifts[:, 0], shifts[:, 1]).max(axis=0) > MIN_JOLT_PIXELS
+    # Only a frame soon after such a shift can be held. The filter also needs those on either side.
+    is_near = times - np.maximum.accumulate(np.where(may_jolt, times, -np.inf)) <= JOLT_SECONDS
+    is_near |= np.roll(is_near, 1) | np.roll(is_near, -1)
     is_steady, jolts, passed = ~is_near, JoltFilter[int](points), list[int]()
     frames = np.flatnonzero(is_near)
     for frame, time, camera in zip(

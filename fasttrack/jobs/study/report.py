@@ -94,7 +94,8 @@ class _Page:
         study = self._study
         if study.doubts:
             yield tag(
-                "p", "A crossing may have been missed at these times. Check them in the video."
+                "p",
+                "A crossing may have been missed or counted twice at these times. Check them in the video.",
             )
             rows = []
             for first, last, time, _, name, number, label, reason in study.doubts:

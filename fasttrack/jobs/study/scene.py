@@ -158,7 +158,9 @@ def _from_json(content: Any) -> Scene:
     lines, zones = ([_fields(each, "name", "points") for each in kind or ()] for kind in shapes)
     check_names([name for name, _ in lines + zones])
     points, distances = _fields(ground or {}, "points", "distances")
-    if size is not None and (len(size) != 2 or not all(n == int(n) > 0 for n in size)):
+    if size is not None and (
+        len(size) != 2 or not all(isinstance(n, int | float) and n % 1 == 0 < n for n in size)
+    ):
         raise ValueError(f"its size is a width and a height in pixels, got {size}")
     lines_by_name, zones_by_name = (
         {name: at or () for name, at in kind} for kind in (lines, zones)
