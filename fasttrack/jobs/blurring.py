@@ -32,7 +32,7 @@ _POSITION = itemgetter(0)
 CONFIDENCE = 0.1
 EXTEND_FRAMES = 20
 # A detection is also hidden on the frames around its own, for this share of that reach, since a
-# detector's weak boxes flicker. A box that a nearer one overlaps by this much is of the same object.
+# detector's weak boxes flicker. Boxes that overlap by this much are of one object.
 HOLD_SHARE, SAME_BOX_IOU = 0.3, 0.5
 # A detection that overlaps a kept object by this much may be its own.
 KEPT_IOU = 0.3

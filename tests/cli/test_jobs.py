@@ -132,10 +132,12 @@ def test_a_damaged_video_keeps_its_held_frames_and_objects(run, red):
     data = red.video.read_bytes()
     Path("cut.mp4").write_bytes(data[: len(data) * 2 // 3])
     words = ["--detector", red.model, "--blur", "-o", "a.mp4", "--objects", "o.csv"]
+    words += ["--line", LINE, "--report", "r.html"]
     error = run("detect", "cut.mp4", *words, status=1).err
     kept = len(list(read_frames("a.partial.mp4")))
     assert f"damaged at frame {kept}" in error
     assert rows("o.partial.csv")[0]["frames"] == str(kept)
+    assert Path("r.partial.html").read_text().endswith("</html>\n")
 
 
 def test_a_plain_run_leaves_nothing_to_review(job):

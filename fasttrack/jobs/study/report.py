@@ -95,7 +95,7 @@ class _Page:
         if study.doubts:
             yield tag(
                 "p",
-                "A crossing may have been missed or counted twice at these times. Check them in the video.",
+                "Check these times: a crossing may have been missed, or counted twice.",
             )
             rows = []
             for first, last, time, _, name, number, label, reason in study.doubts:
