@@ -119,7 +119,10 @@ class Blur(Lookahead):
 
     def _take(self, step: Step, position: int) -> None:
         found, is_kept = step.detections, self.keeper.update(step)
-        boxes = self._tracked(step._replace(detections=found[~is_kept]), position)
+        # A kept object's box is hidden during a meeting, but is not carried on from there.
+        is_followed = self.keeper.is_followed(found)
+        boxes = self._tracked(step._replace(detections=found[~is_followed]), position)
+        boxes += found.xyxy[is_followed & ~is_kept].tolist()
         detector = getattr(step, "detector", None) if self._detector is True else self._detector
         if callable(detector):
             seen = Look(detector, confidence=self._confidence)(step.frame).xyxy

@@ -20,16 +20,20 @@ Keep = int | tuple[int, ArrayLike]
 
 # Two objects meet from this overlap on, and their ids may change places.
 MEETING_IOU = 0.15
-# After that, their looks are compared on so many frames.
-CHECKED_FRAMES = 3
+# After that, their looks are compared on so many frames, and its own must win by this much.
+# Any lead will do for one that has stayed where it was, by this overlap.
+CHECKED_FRAMES, CLEAR_LEAD, STAYED_IOU = 3, 0.3, 0.6
+# An id that has had no box for longer, in seconds, may have passed to a newcomer.
+MAX_ABSENCE = 0.3
 # A mark with several objects in it means the one that it overlaps by this much.
 MARKED_IOU = 0.4
 
 
 @dataclass
 class _Meeting:
-    """How the kept object, and then each other one, looked as they met."""
+    """Where the kept object was as it met others, and how it and then each of them looked."""
 
+    xyxy: Floats
     looks: list[Floats32]
     others: set[int] = field(default_factory=set)
     likeness: list[Floats32] = field(default_factory=list)
@@ -38,8 +42,9 @@ class _Meeting:
 class Keeper:
     """Follows the objects to keep by their ids. In any doubt, one is not kept.
 
-    While it meets another it is hidden, and afterwards it is kept only if it still looks more like
-    itself than like the other.
+    While it meets another it is hidden, and afterwards it is kept only if its looks and its place
+    show that it is not the other. Nor is one kept whose id comes back after an absence that no
+    meeting explains.
 
     Attributes:
         spans: For each id, the first and last frame of each run on which it was kept.
@@ -52,15 +57,22 @@ class Keeper:
             if isinstance(each, int | np.integer):
                 self._kept[int(each)] = None
             else:
-                self._marks.append((int(each[0]), as_boxes([each[1]])[0]))
+                self._marks.append((int(each[0]), as_boxes(each[1]).reshape(4)))
         self.spans: dict[int, list[list[int]]] = {number: [] for number in self._kept}
         self._descriptor = Descriptor() if self._kept or self._marks else None
-        self._frame_before: int | None = None
+        self._alone: dict[int, Floats32] = {}  # Its looks when no box last touched it.
+        self._last_seen: dict[int, float] = {}
+        self._before = Step(-1, -np.inf, None, Detections.empty())
 
     @property
     def unreached_frames(self) -> list[int]:
         """Those of the marks that no step has come to."""
         return [frame for frame, _ in self._marks]
+
+    def is_followed(self, found: Detections) -> Bools:
+        """Which boxes are of objects that are kept, or will be if a meeting ends well."""
+        ids = np.full(len(found), -1) if found.tracker_id is None else found.tracker_id
+        return np.isin(ids, [*self._kept])
 
     def update(self, step: Step) -> Bools:
         """Which of the step's boxes stay visible."""
@@ -68,15 +80,17 @@ class Keeper:
         ids = [] if found.tracker_id is None else found.tracker_id.tolist()
         for frame, box in self._marks:
             if frame <= step.index:
-                self._kept[_marked_id(found, box, step.index)] = None
+                self._kept[number := _marked_id(found, box, step.index)] = None
+                self._last_seen.pop(number, None)
+                self._alone.pop(number, None)
         self._marks = [mark for mark in self._marks if mark[0] > step.index]
         for row, number in enumerate(ids):
             if number in self._kept and self._is_itself(step, ids, row):
                 is_kept[row], spans = True, self.spans.setdefault(number, [])
-                if not spans or spans[-1][1] != self._frame_before:
+                if not spans or spans[-1][1] != self._before.index:
                     spans.append([step.index, step.index])
                 spans[-1][1] = step.index
-        self._frame_before = step.index
+        self._before = Step(step.index, step.time, None, found[:0])
         return is_kept
 
     def _is_itself(self, step: Step, ids: list[int], row: int) -> bool:
@@ -84,8 +98,15 @@ class Keeper:
         overlaps = box_iou(xyxy[[row]], xyxy)[0].tolist()
         near = [n for n, iou in enumerate(overlaps) if iou > MEETING_IOU and n != row]
         meeting = self._kept[number]
+        absence = self._before.time - self._last_seen.get(number, step.time)
+        if absence > MAX_ABSENCE and meeting is None:
+            del self._kept[number]
+            return False
+        self._last_seen[number] = step.time
+        if number not in self._alone or (np.count_nonzero(overlaps) == 1 and meeting is None):
+            self._alone[number] = self._looks(step, row)
         if near:
-            meeting = self._kept[number] = meeting or _Meeting([self._looks(step, row)])
+            meeting = self._kept[number] = meeting or _Meeting(xyxy[[row]], [self._alone[number]])
             meeting.looks += [self._looks(step, n) for n in near if ids[n] not in meeting.others]
             meeting.others |= {ids[n] for n in near}
             meeting.likeness.clear()
@@ -93,13 +114,16 @@ class Keeper:
             meeting.likeness.append(np.array(meeting.looks) @ self._looks(step, row))
             if len(meeting.likeness) == CHECKED_FRAMES:
                 self._kept[number] = None
-                if np.sum(meeting.likeness, axis=0).argmax():
+                own, *others = np.mean(meeting.likeness, axis=0)
+                has_stayed = box_iou(meeting.xyxy, xyxy[[row]])[0, 0] >= STAYED_IOU
+                if own <= max(others) + (0 if has_stayed else CLEAR_LEAD):
                     del self._kept[number]
         return meeting is None
 
     def _looks(self, step: Step, row: int) -> Floats32:
         assert self._descriptor is not None
-        return np.hstack(self._descriptor.with_texture(step.frame, step.detections.xyxy[[row]]))[0]
+        looks = self._descriptor.with_texture(step.frame, step.detections.xyxy[[row]])
+        return np.hstack(looks)[0] / np.sqrt(2)
 
 
 def _marked_id(found: Detections, box: Floats, frame: int) -> int:

@@ -181,6 +181,12 @@ def test_a_kept_id_that_passes_to_another_is_kept_no_more():
     assert not any(is_open(step, *PASSING[step.index], BLUE) for step in hidden)
 
 
+def test_a_kept_id_that_returns_after_an_absence_is_kept_no_more():
+    steps, detector = scene_of(STAYING[:20] + [None] * 10 + STAYING[30:])
+    hidden = blur(steps, detector=detector, keep=[1], extend=0)
+    assert [step.index for step in hidden if is_open(step, 150, 60, RED)] == list(range(20))
+
+
 @pytest.mark.parametrize(("box", "count"), [((200, 0, 250, 50), 0), ((0, 0, 320, 120), 2)])
 def test_a_box_to_keep_holds_one_object(box, count):
     with pytest.raises(ValueError, match=f"holds {count} tracked objects on frame 0"):
