@@ -16,7 +16,7 @@ from fasttrack.core.fingerprint import fingerprint, size_and_time
 from fasttrack.detectors.loading import hub_model
 from fasttrack.io.folders import find_inputs
 from fasttrack.io.images import list_images
-from fasttrack.io.outputs import DATASET_OUTPUTS, RESULT_SUFFIXES, check_outputs, make_folders
+from fasttrack.io.outputs import DATASET_OUTPUTS, check_outputs, make_folders
 from fasttrack.io.sources import as_file_name, local_path, source_name, source_stem
 from fasttrack.models.store import shipped_models
 
@@ -82,7 +82,7 @@ def plan_joined(sources: Sequence[str], patterns: Sequence[str]) -> Task:
     files, _ = files_to_join(sources)
     task = replace(_task(sources[0], common_folder(files).name, patterns), joined=tuple(sources))
     make_folders(path for path, p in zip(task.outputs, patterns, strict=True) if NAME in p)
-    check_outputs(task.outputs, files, True, suffixes=RESULT_SUFFIXES)
+    check_outputs(task.outputs, files, True)
     return task
 
 
@@ -103,7 +103,7 @@ def unfinished(
     if not outputs:
         return list(tasks)
     make_folders(outputs)
-    check_outputs(outputs, [task.source for task in tasks], True, suffixes=RESULT_SUFFIXES)
+    check_outputs(outputs, [task.source for task in tasks], True)
     common = {
         "options": fingerprint(options),
         "model": fingerprint([_model_files(model) for model in models]),

@@ -49,6 +49,8 @@ class Step:
             and clock. It is not pickled.
         camera: The camera's motion from the frame before, if known, as (x scale, y scale, dx, dy):
             new = scale * old + shift. Lines and zones use it to count no jolt as a crossing.
+        detector: Gives the boxes that the run's detector sees on a frame. `blur` calls it on every
+            one. It is not pickled.
 
     Examples:
         >>> step = Step(0, 0.0, np.zeros((48, 64, 3), np.uint8), Detections([[8, 8, 24, 24]]))
@@ -69,10 +71,12 @@ class Step:
         painter: Painter = paint_boxes,
         source: VideoReader | None = None,
         camera: Camera | None = None,
+        detector: Callable[[FrameLike], Detections] | None = None,
     ) -> None:
         self.index, self.time, self._frame = index, time, frame
         self.detections, self.is_keyframe = detections, is_keyframe
         self.painter, self.source, self.camera = painter, source, camera
+        self.detector = detector
 
     @property
     def frame(self) -> FrameLike:

@@ -123,7 +123,7 @@ class Blur(Lookahead):
         is_followed = self.keeper.is_followed(found)
         boxes = self._tracked(step._replace(detections=found[~is_followed]), position)
         boxes += found.xyxy[is_followed & ~is_kept].tolist()
-        detector = getattr(step, "detector", None) if self._detector is True else self._detector
+        detector = step.detector if self._detector is True else self._detector
         if callable(detector):
             seen = Look(detector, confidence=self._confidence)(step.frame).xyxy
             self._seen[position] = seen[~_is_of_kept(seen, found.xyxy, is_kept)]

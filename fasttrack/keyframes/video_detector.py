@@ -21,6 +21,7 @@ from fasttrack.core.protocols import Detector
 from fasttrack.core.state import Versioned
 from fasttrack.detectors import DEFAULT_DETECTOR, load_detector
 from fasttrack.detectors.loading import ClassFilter
+from fasttrack.detectors.looking import Look
 from fasttrack.io.rereader import Rereader
 from fasttrack.io.run import Run
 from fasttrack.io.step import Step
@@ -242,15 +243,26 @@ class VideoDetector(Versioned):
         options, is_live = self._factory.options, getattr(items, "is_live", False)
         frames = sources.timed_frames(items, start, stop, options.realtime and not is_live)
         if getattr(items, "is_stills", False):
-            return Run(_from(self._photographs(frames), items))
+            return Run(self._from(self._photographs(frames), items))
         suits_offline = hasattr(items, "is_live") and not (
             is_live or options.realtime or options.fps
         )
         if not (suits_offline if options.offline is None else options.offline):
-            return Run(_from(self._online(frames, is_live), items))
+            return Run(self._from(self._online(frames, is_live), items))
         if getattr(items, "can_reread", False) and options.fps is None:
-            return Run(_from(self._file(items, start, stop, jobs, cluster, checkpoints), items))
-        return Run(_from(self._stream(frames, items), items))
+            return Run(
+                self._from(self._file(items, start, stop, jobs, cluster, checkpoints), items)
+            )
+        return Run(self._from(self._stream(frames, items), items))
+
+    def _from(self, steps: _Steps, items: Any) -> _Steps:
+        """Tell each step its reader, for sound and file names, and its detector, for `blur`."""
+        source = items if hasattr(items, "can_reread") else None
+        look = Look(self.detector, self._factory.options.region)
+        with closing(steps):
+            for step in steps:
+                step.source, step.detector = source, look
+                yield step
 
     def _online(self, frames: sources.TimedFrames, is_live: bool) -> _Steps:
         driver = self._start_video()
@@ -362,15 +374,6 @@ class VideoDetector(Versioned):
         driver = self._start_video()
         driver.loop.restore(state["loop"])
         driver.is_keyframe, driver.extras.rows = state["is_keyframe"], state["extras"]
-
-
-def _from(steps: _Steps, items: Any) -> _Steps:
-    """Tell each step its reader, if there is one, from which writers take sound and file names."""
-    source = items if hasattr(items, "can_reread") else None
-    with closing(steps):
-        for step in steps:
-            step.source = source
-            yield step
 
 
 def _located(choice: Any, names: Sequence[str]) -> Any:

@@ -121,11 +121,13 @@ def test_a_batch_counts_each_video_apart_and_redoes_what_is_missing(run, red, ri
     words = ["detect", "a.mp4", "b.mp4", "--detector", red.model, "--line", LINE]
     assert "{name}" in run(*words, "--events", "e.csv", status=1).err
     words += ["--events", "out/{name}-e.csv", "--objects", "out/{name}-o.csv"]
+    words += ["--report", "out/{name}.html"]
     assert run(*words).out.count("gate: 1 up") == 2
     Path("out/b-o.csv").unlink()
     assert "1 video done, 0 failed, 1 skipped" in run(*words).out
     assert rows("out/a-o.csv") == rows("out/b-o.csv")
     assert len(rows("out/b-e.csv")) == 1
+    assert rows("out/a-counts.csv") == rows("out/b-counts.csv") != []
 
 
 def test_a_damaged_video_keeps_its_held_frames_and_objects(run, red):

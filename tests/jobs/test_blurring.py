@@ -1,13 +1,17 @@
 import pickle
+import time
+from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fasttrack import Detections, Step
+from fasttrack import CameraGroup, Detections, Step, VideoDetector
 from fasttrack.jobs.blurring import Blur, blur
 from fasttrack.jobs.mosaic import hide
+from tests.io.live.mocks import endless, http_camera
 from tests.jobs.steps import steps_along
 from tests.scenes import paste
 
@@ -191,3 +195,37 @@ def test_a_kept_id_that_returns_after_an_absence_is_kept_no_more():
 def test_a_box_to_keep_holds_one_object(box, count):
     with pytest.raises(ValueError, match=f"holds {count} tracked objects on frame 0"):
         list(blur(scene_of(STAYING, PASSING)[0], keep=[(0, box)]))
+
+
+def find_red(frame):
+    y, x = np.nonzero(frame[:, :, 2].astype(int) - frame[:, :, 1] > 200)
+    return Detections([[x.min(), y.min(), x.max() + 1, y.max() + 1]] if len(x) else [])
+
+
+def flashes(count):
+    """A red square that shows on one frame in five, each time elsewhere."""
+    corners = np.random.default_rng(0).integers(0, 100, (count, 2))
+    frames = [NOISE // 8 + 100 for _ in corners]
+    for frame, corner in zip(frames[2::5], corners, strict=False):
+        paste(frame, RED, (*corner, *corner + 20))
+    return frames
+
+
+def test_a_run_brings_its_detector_and_its_region():
+    video = VideoDetector(find_red, scheduler="fixed", interval=20)
+    assert not any(len(find_red(step.frame)) for step in blur(video.process(flashes(40))))
+    assert len(find_red(list(blur(video.process(flashes(40)), detector=False))[2].frame))
+    elsewhere = VideoDetector(find_red, region=(200, 0, 320, 120)).process(flashes(5))
+    assert np.array_equal([step.frame for step in blur(elsewhere)], flashes(5))
+
+
+def test_cameras_with_a_slow_detector_drop_frames_and_not_privacy():
+    def slow(frame):
+        time.sleep(0.01)
+        return find_red(frame)
+
+    with http_camera(endless(flashes(50))) as url:
+        with closing(CameraGroup([url] * 8, slow)) as cameras:
+            steps = list(blur(islice((step for _, step in cameras), 160), extend=0))
+        assert sum(feed.reader.dropped_frames for feed in cameras.feeds if feed.reader) > 0
+    assert not any(len(find_red(step.frame)) for step in steps)

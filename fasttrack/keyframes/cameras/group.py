@@ -18,6 +18,7 @@ from fasttrack.core.detections import Detections
 from fasttrack.core.protocols import Detector
 from fasttrack.detectors.base import NetworkDetector
 from fasttrack.detectors.loading import DEFAULT_DETECTOR
+from fasttrack.detectors.looking import Look
 from fasttrack.io.sources import Source, locate, source_name
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader, check_reading, patience_seconds
@@ -102,6 +103,7 @@ class CameraGroup:
             Feed(position, source_name(source), video)
             for position, (source, video) in enumerate(zip(self._sources, videos, strict=True))
         ]
+        self._region = options.get("region")
         self._feeders: list[Feeder] | None = None
         self._inbox: SimpleQueue[Delivery | Feeder] = SimpleQueue()
         self._is_closed = False
@@ -157,10 +159,9 @@ class CameraGroup:
             if feed.video.is_keyframe:
                 budget.charge(started, monotonic())
             feed.wall_clock = wall_clock
-            yield (
-                feed,
-                Step(index, seconds, frame, found, feed.video.is_keyframe, source=feed.reader),
-            )
+            step = Step(index, seconds, frame, found, feed.video.is_keyframe, source=feed.reader)
+            step.detector = Look(feed.video.detector, self._region)
+            yield feed, step
 
 
 def _video_detectors(

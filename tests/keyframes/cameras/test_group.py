@@ -100,6 +100,8 @@ def test_mistakes_are_refused_before_any_connection(tmp_path):
 class Needy:
     """Stands in for a `VideoDetector` that wants a keyframe every `gap` frames."""
 
+    detector = None
+
     def __init__(self, gap, clock):
         self.gap, self.clock = gap, clock
         self.urgency, self.keyframe_count, self.is_keyframe = 1, 0, False
