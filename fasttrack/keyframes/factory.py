@@ -24,8 +24,7 @@ from fasttrack.linking.model import TrackModel
 from fasttrack.linking.online import OnlineLinker
 from fasttrack.models.store import shipped_models
 
-# Below this, as for blurring, a missed object costs more than a call, so every keyframe gets a
-# whole look.
+# Below this, a missed object costs more than a call, so every keyframe gets a whole look.
 RECALL_FIRST_CONFIDENCE = 0.2
 
 

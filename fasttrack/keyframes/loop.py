@@ -129,13 +129,13 @@ class KeyframeLoop:
 
     def detect(self, image: Array, hints: Hints | None = None) -> Detections:
         """Run the detector. Given `hints`, this may be done on another thread."""
-        started = perf_counter()
+        started, hints = perf_counter(), hints or self.hints()
         with every_core_taken():
-            found, calls = self.detector.detect(image, hints or self.hints())
+            found, calls = self.detector.detect(image, hints)
         self.totals.call_count += calls
         self.totals.class_names = found.class_names
         self.totals.spend("detect", started)
-        return without_sections(in_frame(found, image.shape))
+        return without_sections(in_frame(found, image.shape), hints.tracked_xyxy)
 
     def merge(self, frame: Frame, found: Detections) -> tuple[Floats, Floats32, float]:
         """Take in a detector's result.
