@@ -31,6 +31,9 @@ cdef double RIVAL_RATIO = 2.5, RIVAL_MARGIN = 0.5
 cdef double PARKED_IOU = 0.55, PARKED_WAIT = 0.3
 # So is one that lies this much inside that place with this overlap, as when it is half uncovered.
 cdef double PART_INSIDE = 0.9, PART_IOU = 0.25
+# An object has left if it is missed for this long, by when its own motion leaves less than this
+# share of its box in the picture.
+cdef double LEAVING_SECONDS = 0.4, LEFT_SHARE = 0.2
 # Nothing is extrapolated for longer.
 cdef double LONGEST_SECONDS = 3
 
@@ -158,6 +161,13 @@ cdef inline void carry(Tracklet* tracklet, int which, double seconds, double* ce
     centre[1] = state.value[1] + state.rate[1] * seconds
 
 
+cdef bint has_left(Tracklet* tracklet) noexcept nogil:
+    cdef double[4] box = tracklet.last.box
+    cdef Moment* then = &tracklet.last.moment
+    carry(tracklet, MIDDLE, LEAVING_SECONDS, box)
+    return share_in_view(box, then.view) < LEFT_SHARE and not then.is_widened
+
+
 cdef void search(
     Tracklet* a,
     Py_ssize_t row,
@@ -191,7 +201,9 @@ cdef void search(
         looks = b.last.moment.look - a.last.moment.look
         if looks != look:
             look, seconds = looks, b.last.moment.time - a.last.moment.time
-            is_overdue = looks > 1 and seconds > memory
+            is_overdue = looks > 1 and (
+                seconds > memory or (seconds > LEAVING_SECONDS and has_left(a))
+            )
             if looks > max_looks or (is_overdue and not is_parked(a)):
                 break
             seconds = min(seconds, LONGEST_SECONDS)

@@ -88,7 +88,7 @@ cdef class Scene:
         if self.is_after_outage or shot != self.now.shot:
             self.first_look, self.sure_boxes = self.now.look, self.sure_boxes[:0]
         self.now.time, self.now.shot, self.has_begun = time, shot, True
-        self.has_size = size is not None
+        self.has_size, self.now.is_widened = size is not None, False
         if self.has_size:
             self.now.view = [0, 0, size[0], size[1]]
         if camera is not None:
@@ -113,8 +113,8 @@ cdef class Scene:
             for axis in range(2):
                 seen[row].box[axis] = (xyxy[axis] + xyxy[axis + 2]) / 2
                 seen[row].box[axis + 2] = xyxy[axis + 2] - xyxy[axis]
-                if not self.has_size:
-                    self.now.view[axis + 2] = max(self.now.view[axis + 2], xyxy[axis + 2])
+                if not self.has_size and xyxy[axis + 2] > self.now.view[axis + 2]:
+                    self.now.view[axis + 2], self.now.is_widened = xyxy[axis + 2], True
             xyxy += 4
             seen[row].confidence = seen[row].fused = confidence[row]
             seen[row].class_id, seen[row].serial = class_id[row], self.serial + row

@@ -20,6 +20,7 @@ cdef struct Moment:
     double look  # How many keyframes there have been, this one included.
     double shot
     double view[4]  # The picture's xyxy.
+    double is_widened  # The picture's size is unknown, and boxes have just shown more of it.
     double period  # The usual time between keyframes.
     double agitation  # How many sides a sure detection usually lies from the nearest one before it.
 

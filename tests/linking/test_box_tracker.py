@@ -57,6 +57,12 @@ def test_a_hidden_object_keeps_its_id_for_memory(memory, count):
     assert len(ids_by_object(list(results))[0]) == count
 
 
+def test_without_a_picture_the_furthest_box_is_not_taken_for_its_edge():
+    tracker = BoxTracker()
+    boxes = [[[5 * i, 100, 5 * i + 50, 130]] * (not 30 <= i < 48) for i in range(70)]
+    assert {n for each in boxes for n in tracker.update(Detections(each)).tracker_id} == {1}
+
+
 def test_objects_has_a_box_for_one_that_was_just_missed():
     tracker = BoxTracker()
     for each in detected(BOXES[:31], {(30, 0)}):

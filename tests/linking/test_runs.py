@@ -53,6 +53,24 @@ def test_a_box_that_one_frame_saw_is_dropped_however_sure(tmp_path):
     assert max(map(len, linked(path))) == 4
 
 
+def test_a_second_box_that_takes_over_from_the_first_is_the_same_object(tmp_path):
+    """The two overlap for four frames, and their confidences cross."""
+    found = []
+    for index in range(90):
+        box = np.array([100, 100, 150, 220.0]) + np.array([1, 0, 1, 0]) * index
+        boxes = [box] * (index < 47) + [box + np.array([6, 0, 8, 0])] * (index >= 43)
+        both = [0.9 - 0.1 * (index - 43), 0.6 + 0.1 * (index - 43)]
+        found.append(ft.Detections(boxes, both if len(boxes) == 2 else [0.9]))
+    results = linked(write_sequence(tmp_path, found))
+    assert [each.tracker_id.tolist() for each in results] == [[1]] * 90
+
+
+def test_one_lucky_detection_does_not_make_a_weak_object_real(tmp_path):
+    boxes = [[100, 100, 150, 220], [300, 100, 350, 220]]
+    found = [ft.Detections(boxes, [0.9, 0.6 if index == 40 else 0.3]) for index in range(90)]
+    assert {len(each) for each in linked(write_sequence(tmp_path, found))} == {1}
+
+
 @MODES
 def test_one_who_enters_where_another_left_is_another(tmp_path, online):
     """Of these visitors, each is another size, and comes 0.5 to 1.5 s after the last has gone."""
