@@ -80,7 +80,6 @@ MECHANISMS = {
     "the trackers": (True, constant(Follower, restart=lambda *arguments: None)),
     "the descriptor": (True, constant(loop, describe=no_descriptors)),
     "steady trackers resting": (True, constant(following, plan=lambda p, c, _: PLAN(p, c, True))),
-    "the limit on travel": (True, constant(heuristic, LONGEST_TRAVEL=np.inf)),
     "the check of newcomers": (True, constant(heuristic, CHECK_FRAMES=-1)),
     "the alert on stray motion": (
         True,

@@ -17,8 +17,6 @@ STALENESS_RATE, FIRST_STALENESS = 0.3, 0.025
 LEAST_LOSS = 0.02
 # While anything moves, no gap is longer than this at the usual effort.
 LONGEST_SECONDS = 0.7
-# Nor may a sure object go further than this many of its sides.
-LONGEST_TRAVEL = 3.0
 # While nothing moves, a gap lasts this many frames and this many seconds.
 IDLE_FRAMES, IDLE_SECONDS = 60, 5.0
 # Changed pixels of the motion mask are summed with this decay. Noise stays below the threshold.
@@ -48,7 +46,7 @@ class HeuristicScheduler:
         interval: The longest gap in frames, if any.
         effort: About proportional to the number of calls.
         call_price: What a call costs, where a light detector's is 1. It lengthens the planned gaps,
-            but not those in which a newcomer or a fast object could be lost.
+            but not those in which a newcomer could be lost.
 
     Attributes:
         age: Frames since the last keyframe.
@@ -120,7 +118,6 @@ class HeuristicScheduler:
         urgency = max(
             self.planned_urgency(situation),
             (self._active_seconds + frame.seconds) / LONGEST_SECONDS * self.planned_effort,
-            (self.active_age + situation.frames) * self._top_speed / LONGEST_TRAVEL * self.effort,
         )
         if self._is_alert and frame.camera == FIXED:
             frames = ALERT_FRAMES - (self.stray_share >= LARGE_SHARE)
