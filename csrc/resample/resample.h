@@ -27,7 +27,7 @@ public:
     bool is_plain(int y) const {
         const int last_in_memory = frame_.row_stride > 0 ? frame_.height - 1 : 0;
         return frame_.type == PixelType::kUint8 && frame_.channel_stride == 1 &&
-               frame_.pixel_stride >= 3 && labs(frame_.row_stride) >= 5 && y != last_in_memory;
+               frame_.pixel_stride >= 3 && llabs(frame_.row_stride) >= 5 && y != last_in_memory;
     }
 
     // out[i] = the pixel at offsets[i] bytes into row y. `count` is a multiple of four.

@@ -203,7 +203,7 @@ bool find_variances(const Pattern& pattern, const Tile<T>& tile, const Sums& sum
         for (int c = 0; c < kChannels; ++c) squares += sums.at(c, x) * sums.at(c, x);
         const double variance = sums.at(kChannels, x) - squares * share;
         variances[x] = variance > flat ? variance : 0;
-        unsure |= (variance > flat) & (variance < sure) ? 1 : 0;
+        unsure |= ((variance > flat) & (variance < sure)) ? 1 : 0;
     }
     return unsure;
 }

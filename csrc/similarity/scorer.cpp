@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <map>
 #include <new>
 #include <optional>
@@ -103,11 +102,12 @@ TileSize choose_tiles(const Pattern& pattern, const ScoreMap& map) {
 
 template <class T>
 const T* roots_of_unity(int count) {
+    constexpr double kTurn = 6.28318530717958647692;
     thread_local std::map<int, std::vector<T>> known;
     std::vector<T>& roots = known[count];
     for (int k = int(roots.size()) / 2; k < count; ++k) {
-        roots.push_back(T(std::cos(2 * M_PI * k / count)));
-        roots.push_back(T(-std::sin(2 * M_PI * k / count)));
+        roots.push_back(T(std::cos(kTurn * k / count)));
+        roots.push_back(T(-std::sin(kTurn * k / count)));
     }
     return roots.data();
 }
@@ -298,10 +298,9 @@ private:
 }  // namespace
 
 AlignedBuffer::AlignedBuffer(size_t bytes)
-    : memory_(bytes ? std::aligned_alloc(64, (bytes + 63) / 64 * 64) : nullptr, std::free),
-      bytes_(bytes) {
-    if (bytes && !memory_) throw std::bad_alloc();
-}
+    : memory_(bytes ? operator new((bytes + 63) / 64 * 64, std::align_val_t(64)) : nullptr,
+              [](void* memory) { operator delete(memory, std::align_val_t(64)); }),
+      bytes_(bytes) {}
 
 WindowScorer::WindowScorer(const Frame& frame, int channels, const float* weights)
     : pattern_{frame.width, frame.height, channels, 0, 0, {}, nullptr},

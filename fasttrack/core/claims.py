@@ -7,12 +7,14 @@ made from. When it has neither to tell, it is removed.
 
 from __future__ import annotations
 
-import fcntl
+import errno
 import json
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from io import FileIO
 from itertools import count
 from pathlib import Path
 from types import TracebackType
@@ -30,9 +32,9 @@ KILLED_RUN_MARGIN_NS = 1_000_000_000
 # What an output was made from: a fingerprint under each name, such as "source" or "options".
 Recipe = Mapping[str, str]
 
-# The records that this process has locked. Where locks are mandatory, as on an SMB share, one can
-# be read only through the descriptor that holds its lock.
-_locked: dict[Path, int] = {}
+# The claims of this process. Where locks are mandatory, as on Windows and on an SMB share, a
+# locked record cannot be opened and read again.
+_held: dict[Path, Claim] = {}
 
 
 class Claim:
@@ -76,8 +78,9 @@ class Claim:
 
     def __enter__(self) -> Claim:
         self._key = _record_path(self.path).resolve()
-        self._lock = _locked[self._key] = _lock(self.path)
-        self._record = _read_record(self.path)
+        self._file = _lock(self.path)
+        self._record = _parse_record(self._file.readall())
+        _held[self._key] = self
         try:
             check_replaceable(self.path, self._overwrite, self._recipe)
         except BaseException:
@@ -93,7 +96,8 @@ class Claim:
         if self.partial is not None:
             return self.partial
         if leftover := leftover_partial(self.path):
-            (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
+            with suppress(PermissionError):  # Windows keeps a file that a program has open.
+                (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
         for number in count(1):
             partial = partial_path(self.path, number)
             with suppress(FileExistsError):
@@ -109,7 +113,7 @@ class Claim:
     def touch(self) -> None:
         """Note that the run is alive. After a kill, later changes to its file are a person's."""
         with suppress(PermissionError):  # The record may be another user's.
-            os.utime(self._lock)
+            os.utime(self._file.fileno() if os.utime in os.supports_fd else self._key)
 
     def __exit__(
         self,
@@ -141,13 +145,21 @@ class Claim:
 
     def _save(self) -> None:
         data = json.dumps(self._record | {"version": RECORD_VERSION}).encode()
-        os.ftruncate(self._lock, os.pwrite(self._lock, data, 0))
+        self._file.seek(0)
+        self._file.truncate(self._file.write(data))
 
     def _release(self) -> None:
-        _locked.pop(self._key, None)
-        if not self._record:
-            _record_path(self.path).unlink(missing_ok=True)
-        os.close(self._lock)
+        _held.pop(self._key, None)
+        with self._file:
+            if self._record:
+                return
+            if sys.platform != "win32":  # Under the lock, or it could be the next run's by now.
+                self._key.unlink(missing_ok=True)
+                return
+            self._file.truncate(0)
+        # Windows removes no open file, so this spares a record that the next run has taken.
+        with suppress(OSError):
+            self._key.unlink()
 
 
 def partial_path(path: Path, number: int = 1) -> Path:
@@ -202,9 +214,9 @@ def leftover_partial(path: Path) -> Path | None:
 def _foreign_files(folder: Path) -> list[str]:
     listing = folder / FOLDER_LISTING
     ours = set(os.fsdecode(listing.read_bytes()).split("\n")) if listing.exists() else set()
-    names = (str(p.relative_to(folder)) for p in folder.rglob("*") if not p.is_dir())
-    # Ultralytics leaves an index beside the labels that it trains on, and macOS one of its own.
-    harmless = (FOLDER_LISTING, ".cache", ".DS_Store")
+    names = (p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
+    # Ultralytics leaves an index beside the labels that it trains on, and file managers their own.
+    harmless = (FOLDER_LISTING, ".cache", ".DS_Store", "Thumbs.db", "desktop.ini")
     return sorted(name for name in names if name not in ours and not name.endswith(harmless))
 
 
@@ -216,29 +228,46 @@ def _record_path(path: Path) -> Path:
 def _read_record(path: Path) -> dict[str, Any]:
     file = _record_path(path)
     try:
-        held = _locked.get(file.resolve())
-        record = json.loads(
-            file.read_bytes() if held is None else os.pread(held, os.fstat(held).st_size, 0)
-        )
-    except (OSError, ValueError):
+        claim = _held.get(file.resolve())
+        return _parse_record(file.read_bytes()) if claim is None else claim._record
+    except OSError:
+        return {}
+
+
+def _parse_record(data: bytes) -> dict[str, Any]:
+    try:
+        record = json.loads(data)
+    except ValueError:
         return {}
     return record if isinstance(record, dict) and record.pop("version", 0) == RECORD_VERSION else {}
 
 
-def _lock(path: Path) -> int:
-    """Open and lock the record of `path`."""
+def _lock(path: Path) -> FileIO:
+    """Open and lock the record of `path`.
+
+    The lock is on the record itself, whose contents a `FileLock` would not keep.
+    """
+    from filelock import lock_descriptor
+
     record = _record_path(path)
     while True:
-        descriptor = os.open(record, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        file = FileIO(record, "r+", opener=_open_unless_link)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):  # SMB answers with the second.
-            os.close(descriptor)
-            raise FileExistsError(f"another run is writing {path}") from None
+            is_ours = lock_descriptor(file.fileno(), blocking=False)
         except OSError:  # A network file system without locks must still take outputs.
-            return descriptor
+            return file
+        if not is_ours:
+            file.close()
+            raise FileExistsError(f"another run is writing {path}")
         # The run before may have removed the record between our opening and our locking it.
         with suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(descriptor), record.stat()):
-                return descriptor
-        os.close(descriptor)
+            if os.path.samestat(os.fstat(file.fileno()), record.stat()):
+                return file
+        file.close()
+
+
+def _open_unless_link(name: str, flags: int) -> int:
+    """Open or create a record. Through a link, it would overwrite some other file."""
+    if Path(name).is_symlink():  # Windows has no O_NOFOLLOW.
+        raise OSError(errno.ELOOP, f"{name} is a symbolic link")
+    return os.open(name, flags | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)

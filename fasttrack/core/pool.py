@@ -5,26 +5,29 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, as_completed
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from fasttrack.core.errors import USER_ERRORS
 from fasttrack.core.extras import require
+from fasttrack.core.interrupts import HANG_UP, as_completed, result_of
 from fasttrack.core.settings import thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# How long a worker whose parent has died gets to close its files.
+# How long a worker that is stopped, or whose parent has died, gets to close its files.
 SHUTDOWN_TIMEOUT_S = 3.0
 CONNECT_TIMEOUT_S = 10.0
 # Enough items to keep every worker busy while a slow one is waited for.
@@ -136,12 +139,53 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | N
         return None, f"{type(error).__name__}: {error}"
 
 
+class _Worker(SpawnProcess):
+    """A process that ends itself when its lifeline, a pipe from its parent, is closed.
+
+    That happens when the parent is killed. It also stands in for SIGTERM on Windows, where
+    `terminate` leaves no time to close files.
+    """
+
+    def start(self) -> None:
+        self.lifeline, parents_end = multiprocessing.Pipe(duplex=False)
+        with self.lifeline:
+            super().start()
+        self._parents_end = parents_end  # Set only now, or the worker would get a copy.
+
+    def run(self) -> None:
+        threading.Thread(target=self._end_with_lifeline, daemon=True).start()
+        super().run()
+
+    def terminate(self) -> None:
+        if sys.platform == "win32":
+            self._parents_end.close()
+            self.join(SHUTDOWN_TIMEOUT_S)
+        super().terminate()
+
+    def _end_with_lifeline(self) -> None:
+        with suppress(OSError):  # Windows may report the closed pipe as an error.
+            self.lifeline.poll(None)
+        if sys.platform != "win32":
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(SHUTDOWN_TIMEOUT_S)
+        elif signal.getsignal(signal.SIGTERM) is signal.default_int_handler:  # It has an item.
+            signal.raise_signal(signal.SIGTERM)
+            time.sleep(SHUTDOWN_TIMEOUT_S)
+        os._exit(1)
+
+
+class _WorkerContext(SpawnContext):
+    """Spawns, because forking copies other threads' locks."""
+
+    Process = _Worker
+
+
 @contextmanager
 def _processes(jobs: int) -> Iterator[_Workers]:
     """On Pebble's pool, in which a crash fails one item. In the standard one it fails all."""
     from pebble import ProcessExpired, ProcessPool
 
-    context: Any = multiprocessing.get_context("spawn")  # Forking copies other threads' locks.
+    context: Any = _WorkerContext()
     threads = max(1, thread_count() // jobs)
     pool = ProcessPool(jobs, initializer=_start_worker, initargs=(threads,), context=context)
 
@@ -150,7 +194,7 @@ def _processes(jobs: int) -> Iterator[_Workers]:
 
     def result(future: Future[Any]) -> tuple[Any, str | None]:
         try:
-            return future.result()
+            return result_of(future)
         except ProcessExpired as death:
             return None, f"its worker process died with exit code {death.exitcode}"
 
@@ -163,18 +207,8 @@ def _processes(jobs: int) -> Iterator[_Workers]:
 
 def _start_worker(threads: int) -> None:
     os.environ["FASTTRACK_THREADS"] = str(threads)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The parent gets it too, and stops its workers.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A parent that was killed cannot stop its workers, so each watches for that itself."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(SHUTDOWN_TIMEOUT_S)
-    os._exit(1)
+    # The parent gets this signal too, and stops its workers.
+    signal.signal(HANG_UP, signal.SIG_IGN)
 
 
 def _attempt_in_worker(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import functools
 import os
-import tempfile
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -13,7 +13,7 @@ from types import TracebackType
 
 from fasttrack.core.claims import Claim, Recipe, check_replaceable, leftover_partial
 from fasttrack.core.claims import partial_path as partial_path
-from fasttrack.core.files import link_target
+from fasttrack.core.files import check_writable, link_target
 from fasttrack.io.periods import PeriodicOutput, fixed_folder, is_periodic
 from fasttrack.io.sources import local_path
 from fasttrack.io.step import Step
@@ -62,6 +62,7 @@ class ResultWriter:
         ValueError: A suffix is unknown, or an output is the source.
 
     Examples:
+        >>> import tempfile
         >>> import numpy as np
         >>> from fasttrack import Detections
         >>> step = Step(0, 0.0, np.zeros((48, 64, 3), np.uint8), Detections([[8, 8, 24, 24]]))
@@ -270,7 +271,9 @@ def check_outputs(
             if path.exists() and not (is_right_kind and os.access(path, os.W_OK)):
                 kind = "a folder" if _is_dataset(path) else "a regular file"
                 raise PermissionError(errno.EACCES, f"it is read-only or not {kind}")
-            tempfile.TemporaryFile(dir=fixed_folder(link_target(path))).close()
+            if sys.platform == "win32" and path.is_file():
+                _check_not_held(path)
+            check_writable(fixed_folder(link_target(path)))
 
 
 def make_folders(outputs: Iterable[Path]) -> None:
@@ -283,6 +286,14 @@ def _check_suffixes(paths: Iterable[Path], suffixes: Sequence[str] | None) -> No
     for path in paths:
         if suffixes is not None and path.suffix.lower() not in suffixes:
             raise ValueError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+
+
+def _check_not_held(path: Path) -> None:
+    """Windows replaces no file that a spreadsheet or a player holds, so say that before the run."""
+    try:
+        path.open("r+b").close()
+    except PermissionError:
+        raise PermissionError(errno.EACCES, "it is open in another program, or not yours") from None
 
 
 def _is_dataset(path: Path) -> bool:

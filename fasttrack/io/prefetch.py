@@ -13,6 +13,8 @@ from contextlib import closing, contextmanager
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from fasttrack.core.interrupts import result_of, take
+
 T = TypeVar("T")
 
 # Enough to ride out a slow frame; each one in flight is 6 MB at 1080p.
@@ -81,7 +83,7 @@ def read_ahead(
     worker.start()
     extra_room: int | None = None
     try:
-        while not isinstance(item := ready.get(), BaseException):
+        while not isinstance(item := take(ready), BaseException):
             if extra_room is None:
                 extra_room = depth_for(item) - depth if depth_for else 0
             if extra_room > 0:
@@ -110,7 +112,7 @@ def call_interruptibly(function: Callable[[], T]) -> T:
             result.set_exception(error)
 
     threading.Thread(target=work, name="fasttrack-open", daemon=True).start()
-    return result.result()
+    return result_of(result)
 
 
 class WriteBehind(Generic[T]):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import sys
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,8 @@ Source = str | int | os.PathLike[str]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _FILE_URL = re.compile(r"file://(localhost(?=/))?", re.IGNORECASE)
+_DRIVE = re.compile(r"/?([A-Za-z])(?::|%3A)(?=[/\\])", re.IGNORECASE)
+_NOT_IN_WINDOWS_NAMES = re.compile(r'[<>:"|?*\\]')
 _FIRST_PARAMETER = re.compile(r"[?;][\w.%-]+=")
 # Some recorders take the login in the path, as in /user=admin&password=1234&channel=1.
 _SECRET_SEGMENT = re.compile(r"[^/]*(user|pass|pwd|token|key|auth|sig|secret)\w*=.*", re.IGNORECASE)
@@ -61,7 +64,7 @@ def local_path(source: Source) -> Path | None:
         None for a camera, and for any URL but ``file://``.
 
     Examples:
-        >>> str(local_path("file:///clips/a%20b.mp4")), local_path("rtsp://cam.example/live")
+        >>> local_path("file:///clips/a%20b.mp4").as_posix(), local_path("rtsp://cam.example/live")
         ('/clips/a b.mp4', None)
     """
     if isinstance(source, int) or _camera_number(source) is not None:
@@ -70,7 +73,13 @@ def local_path(source: Source) -> Path | None:
         return Path(source)
     if not (prefix := _FILE_URL.match(source)):
         return None
-    literal = Path(source[prefix.end() :])  # FFmpeg's own file URLs are not percent-encoded.
+    text = source[prefix.end() :]
+    if sys.platform == "win32":
+        if drive := _DRIVE.match(text):
+            text = f"{drive[1]}:{text[drive.end() :]}"
+        elif not text.startswith("/"):  # A share: file://server/share/clip.mp4.
+            text = f"//{text}"
+    literal = Path(text)  # FFmpeg's own file URLs are not percent-encoded.
     return literal if literal.exists() else Path(unquote(str(literal)))
 
 
@@ -121,6 +130,8 @@ def source_stem(source: Source) -> str:
         return path.stem
     address, _, query = source_name(source).partition("?")
     stem = PurePosixPath(address).stem
+    if sys.platform == "win32":  # After a colon, a port would name a hidden stream of the file.
+        stem = _NOT_IN_WINDOWS_NAMES.sub("-", stem)
     return as_file_name(f"{stem}-{query}") if query or not stem.strip(".") else stem
 
 

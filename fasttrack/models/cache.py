@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from fasttrack.core.files import check_writable
+
 
 def cache_folder() -> Path:
     """Return the folder of downloaded and converted models; FASTTRACK_CACHE overrides it."""
@@ -37,7 +39,7 @@ def is_writable(folder: Path) -> bool:
     """Return whether files can be made in `folder`, which is created if need be."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        check_writable(folder)
     except OSError:
         return False
     return True

@@ -1,16 +1,19 @@
 import errno
-import fcntl
 import os
 import stat
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
+import filelock
 import pytest
 
+from fasttrack.core import files
 from fasttrack.core.claims import Claim, why_stale
 from fasttrack.core.files import atomic_path
+from tests.systems import needs_links, not_on_windows, only_on_windows
 
 OUT = Path("out.csv")
 
@@ -77,12 +80,14 @@ def test_an_output_that_appears_during_the_run_is_kept():
     assert (OUT.read_text(), claim.partial.read_text()) == ("theirs", "ours")
 
 
+@needs_links
 def test_two_names_of_one_file_share_a_lock():
     Path("link.csv").symlink_to(OUT)
     with Claim(OUT), pytest.raises(FileExistsError, match="another run"):
         finish(path="link.csv")
 
 
+@not_on_windows
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 @pytest.mark.parametrize("in_one_piece", [False, True])
 def test_links_are_written_through_and_modes_are_kept(mode, in_one_piece):
@@ -117,10 +122,8 @@ def test_where_locks_are_mandatory(monkeypatch):
 
     def unless_locked(path):
         with path.open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise PermissionError(errno.EACCES, "Permission denied") from None
+            if not filelock.lock_descriptor(file.fileno(), blocking=False):
+                raise PermissionError(errno.EACCES, "Permission denied")
         return read_bytes(path)
 
     monkeypatch.setattr(Path, "read_bytes", unless_locked)
@@ -133,3 +136,65 @@ def test_where_locks_are_mandatory(monkeypatch):
         Claim(OUT, recipe={"source": "b"}),
     ):
         pass
+
+
+def test_a_file_system_without_locks_takes_outputs(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(filelock, "lock_descriptor", refuse)
+    finish()
+    assert contents() == {"out.csv": "whole"}
+
+
+@needs_links
+def test_a_link_in_place_of_the_record_is_not_followed():
+    Path("notes").write_text("mine")
+    Path(".out.csv.run").symlink_to("notes")
+    with pytest.raises(OSError, match="symbolic link"):
+        finish()
+    assert Path("notes").read_text() == "mine"
+
+
+def test_a_record_that_someone_is_reading_does_not_outlive_its_output():
+    finish(recipe={"source": "a"})
+    with Path(".out.csv.run").open("rb"):
+        finish()
+    assert "no record" in why_stale(OUT, {"source": "a"})
+
+
+def test_a_folder_is_put_back_if_its_successor_cannot_be_renamed(monkeypatch):
+    def replace(old, new, real=Path.replace):
+        if old.name == "draft":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return real(old, new)
+
+    for name in ("draft", "out"):
+        Path(name).mkdir()
+        Path(name, "labels").write_text(name)
+    monkeypatch.setattr(files, "RENAME_PATIENCE_S", 0.1)
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(PermissionError):
+        files.publish(Path("draft"), Path("out"))
+    assert [Path(name, "labels").read_text() for name in ("draft", "out")] == ["draft", "out"]
+
+
+def test_an_output_that_is_open_for_a_moment_is_replaced():
+    finish("old")
+    closer = threading.Timer(0.2, OUT.open("rb").close)
+    closer.start()
+    finish("new")
+    closer.join()
+    assert contents() == {"out.csv": "new"}
+
+
+@only_on_windows
+def test_files_that_stay_open_lose_neither_result(monkeypatch):
+    monkeypatch.setattr(files, "RENAME_PATIENCE_S", 0.1)
+    finish("old")
+    with OUT.open("rb"), pytest.raises(PermissionError):
+        finish("new")
+    assert (OUT.read_text(), Path("out.partial.csv").read_text()) == ("old", "new")
+    with Path("out.partial.csv").open("rb"):
+        finish("newer")
+    assert contents() == {"out.csv": "newer", "out.partial.csv": "new"}

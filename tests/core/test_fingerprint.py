@@ -5,6 +5,7 @@ import numpy as np
 
 from fasttrack.core import fingerprint as module
 from fasttrack.core.fingerprint import fingerprint
+from tests.systems import needs_links
 
 
 def test_values():
@@ -27,6 +28,7 @@ def test_a_small_file_counts_by_its_bytes_and_a_large_one_by_its_time(tmp_path, 
     assert fingerprint(file) != fingerprint(copy)
 
 
+@needs_links
 def test_a_folder_counts_by_the_files_below_it(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/loop").symlink_to(tmp_path)

@@ -1,5 +1,4 @@
 import os
-import signal
 import time
 from pathlib import Path
 
@@ -7,6 +6,9 @@ import pytest
 
 from fasttrack.core.pool import check_wanted, run_batch
 from tests.io.live.mocks import wait_until
+from tests.systems import IS_WINDOWS
+
+KILL = 9  # SIGKILL. On Windows it is the exit code.
 
 
 def work(item):
@@ -15,14 +17,14 @@ def work(item):
     if item == "bug":
         raise KeyError(item)
     if item == "crash":
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), KILL)
     return item.upper()
 
 
 def die_once(flag):
     if flag.name == "dies" and not flag.exists():
         flag.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), KILL)
     return flag.name
 
 
@@ -48,6 +50,18 @@ def go_on(flag):
         flag.with_name("stopped").touch()
 
 
+def write_until_stopped(flag):
+    """The first item ends once the second runs, which says whether it could close its files."""
+    other = flag.with_name("long")
+    if flag != other:
+        return wait_until(other.exists, 60)
+    try:
+        flag.touch()
+        wait_until(lambda: False, 60)
+    finally:
+        flag.with_name("closed").touch()
+
+
 def by_item(outcomes):
     return {outcome.item: outcome.error or outcome.result for outcome in outcomes}
 
@@ -59,7 +73,7 @@ def test_a_failure_does_not_stop_the_rest():
 
 def test_a_crash_fails_only_its_own_item():
     results = by_item(run_batch(work, ["a", "crash", "bad", "b", "c"], jobs=2))
-    assert "died with exit code -9" in results.pop("crash")
+    assert f"died with exit code {KILL if IS_WINDOWS else -KILL}" in results.pop("crash")
     assert results == {"a": "A", "bad": "a bad item", "b": "B", "c": "C"}
 
 
@@ -67,6 +81,13 @@ def test_jobs_run_at_once_and_share_the_threads(tmp_path, monkeypatch):
     monkeypatch.setenv("FASTTRACK_THREADS", "6")
     pair = (tmp_path / "a", tmp_path / "b")
     assert [o.result for o in run_batch(meet, [pair, pair[::-1]], jobs=2)] == [(True, "3")] * 2
+
+
+def test_a_worker_that_is_stopped_closes_its_files(tmp_path):
+    outcomes = run_batch(write_until_stopped, [tmp_path / "short", tmp_path / "long"], jobs=2)
+    assert next(outcomes).item.name == "short"
+    outcomes.close()
+    assert (tmp_path / "closed").exists()
 
 
 def test_bad_arguments():

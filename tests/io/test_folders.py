@@ -4,6 +4,7 @@ from PIL import Image
 from fasttrack.io.folders import find_inputs
 from fasttrack.io.video import read_frames
 from tests.io.clips import small_scene, write_video
+from tests.systems import needs_links
 
 FRAMES = list(small_scene(4))
 
@@ -16,7 +17,7 @@ def save_pictures(folder, *names):
 
 def listing(folder):
     found, skipped = find_inputs(folder)
-    return [str(p.relative_to(folder)) for p in found], {p.name for p, _ in skipped}
+    return [p.relative_to(folder).as_posix() for p in found], {p.name for p, _ in skipped}
 
 
 def test_videos_are_found_whatever_their_suffix(tmp_path):
@@ -44,6 +45,7 @@ def test_a_poster_does_not_hide_a_video_nor_a_video_a_sequence(tmp_path):
     assert len(list(read_frames(tmp_path / "frames"))) == 4
 
 
+@needs_links
 def test_linked_folders_are_followed_once(tmp_path):
     save_pictures(tmp_path / "elsewhere", "1.png")
     save_pictures(tmp_path / "top/real", "1.png")

@@ -8,6 +8,7 @@ from fasttrack.io.step import Step
 from fasttrack.io.video import read_frames
 from tests.io.clips import write_video
 from tests.io.writers.steps import FRAME, RESULTS, write
+from tests.systems import not_on_windows, only_on_windows
 
 
 def test_an_interrupt_leaves_readable_partial_files_and_the_old_result(tmp_path):
@@ -32,7 +33,6 @@ def test_outputs_are_checked(tmp_path):
     source.touch()
     old.touch()
     os.link(source, tmp_path / "alias.mp4")
-    os.mkfifo(tmp_path / "pipe.csv")
     for outputs, message in [
         ([source], "also an input"),
         ([tmp_path / "alias.mp4"], "also an input"),
@@ -41,7 +41,6 @@ def test_outputs_are_checked(tmp_path):
         ([tmp_path], "is a folder"),
         ([tmp_path / "nowhere" / "a.csv"], "there is no folder"),
         ([old / "a.csv"], "cannot write"),
-        ([tmp_path / "pipe.csv"], "not a regular file"),
     ]:
         with pytest.raises((OSError, ValueError), match=message):
             check_outputs(outputs, [source], overwrite=True)
@@ -49,6 +48,29 @@ def test_outputs_are_checked(tmp_path):
         ResultWriter(old)
     with pytest.raises(ValueError, match=r"must end in \.mp4"):
         ResultWriter(tmp_path / "a.gif")
+
+
+@not_on_windows
+def test_a_pipe_is_no_output(tmp_path):
+    os.mkfifo(tmp_path / "pipe.csv")
+    with pytest.raises(OSError, match="not a regular file"):
+        check_outputs([tmp_path / "pipe.csv"], overwrite=True)
+
+
+@only_on_windows
+def test_an_output_that_a_spreadsheet_holds_is_refused_before_the_run(tmp_path):
+    import _winapi
+
+    (path := tmp_path / "a.csv").touch()
+    share_reading = 1
+    handle = _winapi.CreateFile(
+        str(path), _winapi.GENERIC_READ, share_reading, 0, _winapi.OPEN_EXISTING, 0, 0
+    )
+    try:
+        with pytest.raises(OSError, match="open in another program"):
+            check_outputs([path], overwrite=True)
+    finally:
+        _winapi.CloseHandle(handle)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a b.mp4"])

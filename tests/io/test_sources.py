@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from fasttrack.io.sources import local_path, locate, source_name, source_stem
+from tests.systems import only_on_windows
 
 
 @pytest.mark.parametrize(
@@ -64,3 +65,11 @@ def test_file_urls_are_local(tmp_path):
         assert locate(path.as_uri()) == locate(f"file://{path}") == path
     assert local_path("file://localhost/no/such.mp4") == Path("/no/such.mp4")
     assert local_path("rtsp://cam.example/a") is local_path("/dev/video1") is local_path(0) is None
+
+
+@only_on_windows
+def test_drives_shares_and_names_on_windows():
+    for url in ("file:///C:/a%20b.mp4", "file://localhost/C:/a b.mp4", "file:///c%3A/a b.mp4"):
+        assert local_path(url) == Path(r"C:\a b.mp4")
+    assert local_path(r"C:\clips\a.mp4") == Path("C:/clips/a.mp4")
+    assert source_stem("rtsp://gate:554") == "gate-554"

@@ -82,7 +82,7 @@ class RunStore:
         record = {
             "version": FORMAT_VERSION,
             "stamp": self._method_stamps[method] | self._clip_stamps[clip],
-            "file": str(result_file.relative_to(self.folder)),
+            "file": result_file.relative_to(self.folder).as_posix(),
             "measured": measured,
         }
         write_lines(self._receipt(method, clip), [json.dumps(record)])

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Generic, TypeVar
 
+from fasttrack.core.interrupts import TURN_S
+
 T = TypeVar("T")
 
 # A reader who is steadily too slow is kept this far behind.
@@ -60,7 +62,8 @@ class Backlog(Generic[T]):
     def take(self) -> T | None:
         """The oldest item that is fresh enough, once there is one; None after the last."""
         with self._changed:
-            self._changed.wait_for(lambda: self._items or self._is_finished)
+            while not (self._items or self._is_finished):
+                self._changed.wait(TURN_S)
             if not self._items:
                 return None
             now, (due, seconds, _) = self._clock(), self._items[0]
