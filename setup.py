@@ -20,6 +20,8 @@ PLATFORM = sysconfig.get_platform()
 if PLATFORM.endswith("universal2"):  # Each kind of Mac has its own kernels, so build for one.
     arch_flags = os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
     PLATFORM = PLATFORM.replace("universal2", arch_flags.split()[-1])
+if PLATFORM.startswith("macosx-10."):  # The oldest of these lack parts of C++17's library.
+    os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "11.0")
 ARCHITECTURE = "x86_64" if PLATFORM.endswith(("x86_64", "amd64")) else "aarch64"
 if not PLATFORM.endswith(("x86_64", "amd64", "aarch64", "arm64")):
     sys.exit(f"fasttrack needs a 64-bit Python on x86-64 or Arm, and this one is for {PLATFORM}")
@@ -30,7 +32,7 @@ ZIG_TARGET = None
 if PLATFORM.startswith("win"):
     ZIG_TARGET = f"{ARCHITECTURE}-windows-gnu"
 elif PLATFORM.startswith("macosx") and sys.platform != "darwin":
-    ZIG_TARGET = f"{ARCHITECTURE}-macos"
+    ZIG_TARGET = f"{ARCHITECTURE}-macos.11.0"
 
 # Each *kernels.cpp is compiled once for each of these; csrc/common/dispatch.cpp picks at run time.
 TARGET_FLAGS = {"baseline": []}

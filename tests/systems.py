@@ -19,5 +19,5 @@ def _makes_links():
 
 
 needs_links = pytest.mark.skipif(not _makes_links(), reason="needs symbolic links")
-not_on_windows = pytest.mark.skipif(IS_WINDOWS, reason="Windows has no such files or signals")
+not_on_windows = pytest.mark.skipif(IS_WINDOWS, reason="needs a POSIX system")
 only_on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="needs Windows")

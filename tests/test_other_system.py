@@ -8,7 +8,6 @@ import os
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,8 +20,9 @@ OTHER_PYTHON = shlex.split(os.environ.get("FASTTRACK_OTHER_PYTHON", ""))
 pytestmark = pytest.mark.skipif(not OTHER_PYTHON, reason="needs FASTTRACK_OTHER_PYTHON")
 
 SCENE = red_scene(60)
-# In pixels. Compilers round differently, and a tracker carries that from frame to frame.
-BOX_TOLERANCE = 0.5
+# In pixels. Rounding differs, and a tracker builds on it: after 60 frames, one build's instruction
+# sets are 0.5 apart too.
+FIRST_ROWS, FIRST_TOLERANCE, LATER_TOLERANCE = 5, 0.05, 2.0
 EXACT_COLUMNS = ("frame", "time", "id", "class_id", "label", "visible")
 
 
@@ -68,12 +68,13 @@ def check_same_files(top):
 
 
 def check_same_table(*paths):
-    ours, theirs = (list(csv.DictReader(Path(p).read_text("utf-8").splitlines())) for p in paths)
+    ours, theirs = (list(csv.DictReader(p.read_text("utf-8").splitlines())) for p in paths)
     assert len(ours) == len(theirs) > 0
-    for a, b in zip(ours, theirs, strict=True):
+    for index, (a, b) in enumerate(zip(ours, theirs, strict=True)):
         assert [a.get(name) for name in EXACT_COLUMNS] == [b.get(name) for name in EXACT_COLUMNS]
         boxes = [[float(row[name]) for name in ("x1", "y1", "x2", "y2")] for row in (a, b)]
-        np.testing.assert_allclose(*boxes, atol=BOX_TOLERANCE)
+        tolerance = FIRST_TOLERANCE if index < FIRST_ROWS else LATER_TOLERANCE
+        np.testing.assert_allclose(*boxes, atol=tolerance, err_msg=f"{paths[0].name}, row {index}")
 
 
 def test_detect_with_jobs_and_overwrite(on_both, tmp_path):

@@ -27,9 +27,10 @@ def test_public_names_exist(name):
     assert getattr(fasttrack, name).__name__ == name
 
 
-def test_the_kernel_tests_of_the_sanitizer_and_arm_jobs_exist():
+@pytest.mark.parametrize("listing", ["kernel-tests.txt", "wheel-tests.txt"])
+def test_the_tests_listed_for_other_builds_exist(listing):
     root = Path(__file__).parents[1]
-    lines = (root / ".ci/kernel-tests.txt").read_text(encoding="utf-8").splitlines()
+    lines = (root / ".ci" / listing).read_text(encoding="utf-8").splitlines()
     for line in lines[: lines.index("-k")]:
         path, _, test = line.partition("::")
         assert (root / path).exists(), line

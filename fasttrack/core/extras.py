@@ -30,5 +30,11 @@ def _install_command(extra: str) -> str:
     packages = [line.partition(";")[0].strip() for line in requirements if marker.search(line)]
     pip = [sys.executable, "-m", "pip", "install"]
     if packages:
-        return shlex.join(pip + packages)
-    return f"{shlex.join([*pip, f'.[{extra}]'])} in the fasttrack source folder"
+        return _command_line(pip + packages)
+    return f"{_command_line([*pip, f'.[{extra}]'])} in the fasttrack source folder"
+
+
+def _command_line(words: list[str]) -> str:
+    if sys.platform == "win32":  # Its command prompt knows only double quotes.
+        return " ".join(f'"{word}"' if re.search(r"[ <>,&]", word) else word for word in words)
+    return shlex.join(words)

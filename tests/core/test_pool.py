@@ -52,14 +52,14 @@ def go_on(flag):
 
 def write_until_stopped(flag):
     """The first item ends once the second runs, which says whether it could close its files."""
-    other = flag.with_name("long")
-    if flag != other:
-        return wait_until(other.exists, 60)
+    deadline, other = time.monotonic() + 60, flag.with_name("long")
     try:
-        flag.touch()
-        wait_until(lambda: False, 60)
-    finally:
+        while time.monotonic() < deadline and (flag == other or not other.exists()):
+            flag.touch()
+            time.sleep(0.01)
+    except KeyboardInterrupt:
         flag.with_name("closed").touch()
+        raise
 
 
 def by_item(outcomes):
