@@ -94,7 +94,7 @@ class BuildWithZig(BuildWithTargets):
         ]
         flags = ["-shared", "-s", "-O3", *extension.extra_link_args]
         if PLATFORM.startswith("win"):
-            flags += [f"-L{folder}" for folder in self.library_dirs]
+            flags += [f"-L{folder}" for folder in self.library_dirs if Path(folder).is_dir()]
             flags.append(f"-lpython{sys.version_info.major}{sys.version_info.minor}")
             # Or else the linker leaves an import library among the package's files.
             flags.append(f"-Wl,--out-implib,{objects[0].with_suffix('.lib')}")

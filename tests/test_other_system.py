@@ -23,7 +23,7 @@ SCENE = red_scene(60)
 # In pixels. Rounding differs, and a tracker builds on it: after 60 frames, one build's instruction
 # sets are 0.5 apart too.
 FIRST_ROWS, FIRST_TOLERANCE, LATER_TOLERANCE = 5, 0.05, 2.0
-EXACT_COLUMNS = ("frame", "time", "id", "class_id", "label", "visible")
+EXACT_COLUMNS = ("frame", "time", "tracker_id", "class_id", "label", "detected", "visible")
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def on_both(tmp_path):
             done = subprocess.run(
                 [*python, "-m", "fasttrack", *words],
                 cwd=tmp_path / system,
+                env=os.environ | {"FASTTRACK_RUNTIME": "onnxruntime"},  # One may have OpenVINO.
                 input=b"",
                 capture_output=True,
             )

@@ -68,7 +68,7 @@ def test_file_urls_are_local(tmp_path):
 
 
 @only_on_windows
-def test_drives_shares_and_names_on_windows():
+def test_drives_and_names_on_windows():
     for url in ("file:///C:/a%20b.mp4", "file://localhost/C:/a b.mp4", "file:///c%3A/a b.mp4"):
         assert local_path(url) == Path(r"C:\a b.mp4")
     assert local_path(r"C:\clips\a.mp4") == Path("C:/clips/a.mp4")
