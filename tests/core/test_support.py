@@ -1,5 +1,7 @@
 """Settings, atomic files, box conversions and cut detection."""
 
+import sys
+
 import pytest
 
 from fasttrack.core import geometry, simd
@@ -18,6 +20,14 @@ def test_thread_count(monkeypatch):
 def test_an_unknown_instruction_set_lists_the_choices():
     with pytest.raises(ValueError, match=r"'mmx'.*baseline"):
         simd.select("mmx")
+
+
+def test_the_instruction_sets_are_those_that_numpy_finds():
+    has = pytest.importorskip("numpy._core._multiarray_umath").__cpu_features__
+    assert ("avx2" in simd.available()) == (has["AVX2"] and has["FMA3"])
+    if sys.platform != "darwin":  # It saves AVX-512's registers only after their first use.
+        is_complete = all(has[f"AVX512{part}"] for part in ("F", "BW", "DQ", "VL"))
+        assert ("avx512" in simd.available()) == is_complete
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
