@@ -47,7 +47,7 @@ def test_digit_pairs_are_seeded_and_centred_on_their_boxes():
         ("", HEADER + b"123", "cut short"),
         ("", b"<html>Not found</html>", "does not hold"),
         ("", struct.pack(">4I", 0x803, 2**31, 28, 28), "does not hold"),
-        (".gz", gzip.compress(HEADER + DIGITS.tobytes())[:40], "damaged"),
+        (".gz", gzip.compress(HEADER + DIGITS.tobytes(), mtime=0)[:40], "damaged"),
         (".gz", b"", "damaged"),
     ],
 )
