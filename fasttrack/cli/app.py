@@ -14,7 +14,9 @@ from contextlib import contextmanager
 
 import typer
 
+from fasttrack.cli.wildcards import expand_wildcards
 from fasttrack.core.errors import USER_ERRORS
+from fasttrack.core.interrupts import HANG_UP
 
 COMMANDS = {
     "demo": "Run detect on a sample clip.",
@@ -32,6 +34,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
     words = [str(word) for word in (sys.argv[1:] if argv is None else argv)]
+    if argv is None and sys.platform == "win32":
+        words = expand_wildcards(words)
     if words == ["--version"]:
         from fasttrack import __version__
 
@@ -90,19 +94,19 @@ def _terminate_as_interrupt() -> Iterator[None]:
         yield
         return
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    on_hang_up = signal.getsignal(signal.SIGHUP)
+    on_hang_up = signal.getsignal(HANG_UP)
     if on_hang_up != signal.SIG_IGN:  # As under nohup, whose user wants the run to go on.
-        signal.signal(signal.SIGHUP, _hang_up)
+        signal.signal(HANG_UP, _hang_up)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
-        signal.signal(signal.SIGHUP, on_hang_up)
+        signal.signal(HANG_UP, on_hang_up)
 
 
 def _hang_up(*_: object) -> None:
     """The signal may come twice, and printing to the terminal that is gone would fail."""
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(HANG_UP, signal.SIG_IGN)
     for descriptor in (1, 2):
         if stat.S_ISCHR(os.fstat(descriptor).st_mode):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
