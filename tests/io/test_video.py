@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fasttrack.io.decoding import container as opening
 from fasttrack.io.decoding import decoder, pictures, recorded
 from fasttrack.io.video import DamagedVideoError, VideoReader, read_frames, source_name
 from tests.io.clips import difference, small_scene, write_video
@@ -296,7 +295,7 @@ def test_a_file_on_a_server(tmp_path):
 
 def test_a_number_is_a_camera(clip, monkeypatch):
     opened, real_open = [], av.open
-    monkeypatch.setattr(opening.sys, "platform", "linux")
+    monkeypatch.setattr("sys.platform", "linux")
     monkeypatch.setattr(
         av, "open", lambda *args, **named: opened.append((args, named)) or real_open(f"file:{clip}")
     )

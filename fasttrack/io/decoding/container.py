@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import sys
 import time
 import warnings
 from collections import defaultdict
@@ -21,6 +20,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from fasttrack.core.settings import thread_count
+from fasttrack.io.decoding.cameras import open_camera
 from fasttrack.io.decoding.pictures import deep_pixels
 from fasttrack.io.sources import RefusedLoginError
 
@@ -150,9 +150,7 @@ def _open_container(source: Path | int | str) -> InputContainer:
             return container
         container.close()  # In FLV and MPEG-PS, a stream is only known from its first packet.
         return _open_url(source, options)
-    if sys.platform == "darwin":
-        return av.open(f"{source}:none", format="avfoundation", options={"framerate": "30"})
-    return av.open(f"/dev/video{source}", format="v4l2")
+    return open_camera(source)
 
 
 def _open_url(url: str, options: dict[str, str]) -> InputContainer:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from fasttrack.core.detections import Detections
+from fasttrack.core.interrupts import take
 from fasttrack.core.protocols import Detector
 from fasttrack.detectors.base import NetworkDetector
 from fasttrack.detectors.loading import DEFAULT_DETECTOR
@@ -114,7 +115,7 @@ class CameraGroup:
         budget = DetectorBudget()
         try:
             while not (self._is_closed or all(feed.has_ended for feed in self.feeds)):
-                news = [self._inbox.get()]
+                news = [take(self._inbox)]
                 news += [self._inbox.get() for _ in range(self._inbox.qsize())]
                 if self._is_closed:
                     return
