@@ -116,7 +116,9 @@ def _list_files(hub: Any, repository: str, revision: str) -> list[str]:
         cache = hub.scan_cache_dir().repos if Path(hub.constants.HF_HUB_CACHE).is_dir() else ()
         for cached in (r for repo in cache if repo.repo_id == repository for r in repo.revisions):
             if revision in (*cached.refs, cached.commit_hash):
-                return [str(f.file_path.relative_to(cached.snapshot_path)) for f in cached.files]
+                return [
+                    f.file_path.relative_to(cached.snapshot_path).as_posix() for f in cached.files
+                ]
         raise
 
 

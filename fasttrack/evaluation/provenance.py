@@ -135,7 +135,8 @@ def _package_files(name: str) -> list[Path]:
         return [
             path
             for path in files_below(_PACKAGE)
-            if path.suffix in (".py", ".so") and path.relative_to(_PACKAGE).parts[0] not in _NOT_RUN
+            if path.suffix in (".py", ".so", ".pyd")
+            and path.relative_to(_PACKAGE).parts[0] not in _NOT_RUN
         ]
     spec = _top_level(name)
     if spec is None or not spec.has_location or spec.origin is None:
