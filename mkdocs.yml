@@ -44,6 +44,9 @@ not_in_nav: |
 
 nav:
   - Start: index.md
+  - installing.md
+  - choosing.md
+  - troubleshooting.md
   - How to:
       - how-to/count-traffic.md
       - how-to/blur-people.md
