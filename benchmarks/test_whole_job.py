@@ -15,6 +15,7 @@ from benchmarks.harness import peer_module
 from benchmarks.identities import PEER_THRESHOLDS
 from benchmarks.shortcut import Shortcut, decoded
 from fasttrack import VideoDetector, read_frames
+from fasttrack.detectors import DEFAULT_DETECTOR
 from tests.io.clips import write_video
 from tests.scenes import resize
 
@@ -145,3 +146,31 @@ def test_memory_at_ten_times_the_length(compare, data, yolox, tmp_path):
     compare.record(
         "five minutes of 1080p", seconds, {}, f"peak {long:.0f} MB; 30 s: {short:.0f} MB"
     )
+
+
+@pytest.mark.parametrize("is_default", [False, True], ids=["yolox-nano", DEFAULT_DETECTOR])
+def test_an_hour_of_1080p(request, compare, data, yolox, is_default):
+    """From half a minute of a busy street, with a camera that moves."""
+    video = VideoDetector(DEFAULT_DETECTOR if is_default else yolox)
+    started = time.process_time()
+    frames = sum(1 for _ in video.process(data / CLIPS["MOT16-11"][0]))
+    seconds = (time.process_time() - started) / frames
+    note = f"{seconds * 30 * 60:.1f} minutes of one core an hour; {describe(video)}"
+    compare.record(f"1080p, {request.node.callspec.id}", seconds, {}, note)
+
+
+@pytest.mark.parametrize("name", ["detect", "track"])
+@pytest.mark.parametrize("frames", [60, 750])
+def test_each_output(compare, data, yolox, tmp_path, name, frames):
+    """Whole processes on PETS09-S2L1. The short run is mostly start-up."""
+    how = ["--detector", yolox] if name == "detect" else ["--xyxy", "499,158,530,233"]
+    words = [name, data / CLIPS["PETS09-S2L1"][0], *how, "--stop", frames, "--overwrite"]
+    outputs = {f".{kind}": ["-o", f"a.{kind}"] for kind in ("csv", "txt", "json", "xml", "mp4")}
+    outputs[".yolo"] = ["-o", "a.yolo"]
+    outputs["--line"] = ["--line", "384,0,384,576", "--events", "events.csv"]
+    outputs["--report"] = ["--line", "384,0,384,576", "--report", "a.html"]
+    outputs["--blur"] = ["--blur", "-o", "a.mp4"]
+    for label, output in outputs.items():
+        command, started = [sys.executable, "-m", "fasttrack", *words, *output], time.perf_counter()
+        subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, capture_output=True)
+        compare.record(f"{name} {label}, {frames} frames", time.perf_counter() - started, {})
