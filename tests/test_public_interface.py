@@ -181,7 +181,6 @@ DOCUMENTED_PATHS = {
     "core.simd": "select",
     "detectors": "DETECTOR_NAMES load_detector",
     "detectors.detr": "WEIGHTS",
-    "detectors.detr_graph": "measure_limits",
     "evaluation.datasets": "Clip MultiClip load_clips load_dataset load_multi_clips",
     "evaluation.datasets.stills": "read_stills",
     "evaluation.metrics": "ap50 centre_errors class_average_precisions error_consistency f_score"
