@@ -22,6 +22,21 @@ def test_importing_loads_only_numpy():
     assert others <= {"fasttrack", "lazy_loader", "numpy"}
 
 
+def test_no_import_hook_is_installed():
+    code = (
+        "import sys, numpy; before = list(sys.meta_path); import fasttrack; fasttrack.KCFTracker();"
+        "assert sys.meta_path == before"
+    )
+    subprocess.check_call([sys.executable, "-c", code])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["siamfc", "template_matchers", "video_detector_paced"])
+def test_a_version_1_pickle_opens_before_anything_is_imported(name):
+    code = f"from tests.stored import load_pickle; load_pickle({name!r})"
+    subprocess.check_call([sys.executable, "-c", code], cwd=Path(__file__).parents[1])
+
+
 @pytest.mark.parametrize("name", fasttrack.__all__)
 def test_public_names_exist(name):
     assert getattr(fasttrack, name).__name__ == name

@@ -134,13 +134,8 @@ class MultiTracker(Versioned):
                 visible=table[:, 5],
             )
 
-    def state(self) -> dict[str, Any]:
-        """Everything about the tracker as plain data: "ids", "next_id" and its "group"."""
-        with self._lock:
-            return {"ids": self.ids, "next_id": self._next_id, "group": self._group.state()}
-
     def _stored(self) -> dict[str, Any]:
-        return self.state()
+        return {"ids": self.ids, "next_id": self._next_id, "group": self._group.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._group = TrackerGroup.from_state(state["group"])

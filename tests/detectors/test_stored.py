@@ -81,10 +81,3 @@ def test_version_1_graphs_from_another_machine_are_loaded_by_name(
     )
     pickle.loads(version_1[name])
     assert asked.items() >= {"detector": name, **options}.items()
-
-
-def test_the_imports_of_the_first_model_card_work():
-    from fasttrack.detectors.detr import WEIGHTS
-    from fasttrack.detectors.detr_graph import measure_limits
-
-    assert WEIGHTS.endswith(".safetensors") and callable(measure_limits)

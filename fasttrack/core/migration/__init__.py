@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from fasttrack.core.migration import modules
+
 # The module whose ``from_version_1(class_name, state)`` converts each public class's state.
 _CONVERTERS = {
     "FrameFiller": "frame_filler",
@@ -29,3 +31,7 @@ def upgrade(kind: type, version: int, current: int, state: dict[str, Any]) -> di
     for step in range(version, current):
         state = getattr(converters, f"from_version_{step}")(name, state)
     return state
+
+
+# A pickle names a class that has state before any removed one, and that class imports this.
+modules.register()

@@ -4,7 +4,6 @@ Each becomes a `Record` of what was stored, for the converters beside this file 
 """
 
 import sys
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -48,19 +47,9 @@ def removed_class(name: str) -> type:
     return type(name, (Record,), {})
 
 
-class _RemovedModules:
-    """An import hook. It comes last, so Python only asks it for modules that do not exist."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _MODULES else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = removed_class
-
-
-def install() -> None:
-    """Add the import hook."""
-    sys.meta_path.append(_RemovedModules())
+def register() -> None:
+    """Enter an empty module under each removed name, where `pickle` then looks for the classes."""
+    for name in _MODULES:
+        vars(sys.modules.setdefault(name, ModuleType(name))).setdefault(
+            "__getattr__", removed_class
+        )

@@ -72,7 +72,7 @@ def _choice(part: Record, names: dict[str, str], shipped_name: str) -> str:
 
 def _manager(scene: Record, ids: dict[int, int]) -> dict[str, Any]:
     """Version 2 has one table: the followed tracks in their trackers' order, then the lost."""
-    trackers = scene.trackers.state()
+    trackers = scene.trackers._stored()
     order = np.searchsorted(scene.objects.key, trackers["ids"])
     tracks = {
         _RENAMED_COLUMNS.get(name, name): np.concatenate([column[order], vars(scene.lost)[name]])
