@@ -141,11 +141,6 @@ class VideoReader:
         return None if self.is_live or total is None else len(range(total)[self.start : self.stop])
 
     @property
-    def is_seekable(self) -> bool:
-        """The same as `can_reread`."""
-        return self.can_reread
-
-    @property
     def is_stills(self) -> bool:
         """Whether the source is unrelated photographs, judged from a few pairs of neighbours."""
         return isinstance(self._frames, ImageSequence) and self._frames.is_stills

@@ -45,7 +45,8 @@ def blur(steps: Iterable[Step], *, padding: float = PADDING, extend: int = EXTEN
     """Hide every object under a coarse mosaic. An object that is never detected is not hidden.
 
     Each track's holes are filled, and it is carried on before its start and after its end.
-    Where it turns sharply, the straight way on is hidden too, in case it took the wrong object.
+    Where it turns sharply, the place that it would reach at constant speed is hidden too, in
+    case it took the wrong object.
     A damaged frame is hidden whole.
     Give the tracker a low `confidence`, such as 0.1, so that it reports doubtful objects too.
 

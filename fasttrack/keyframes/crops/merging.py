@@ -76,12 +76,11 @@ def merge(views: Sequence[Detections], class_names: Sequence[str] | None) -> Det
     view, xyxy = view[order], found.xyxy[order]
     confidence, class_id = found.confidence[order], found.class_id[order]
 
-    iou, area = box_iou(xyxy, xyxy), areas(xyxy)
+    iou, inside = box_iou(xyxy, xyxy), coverage(xyxy, xyxy)
     strong, weak = np.nonzero(np.triu(iou > 0, 1))
     overlap = iou[strong, weak]
-    shared = overlap / (1 + overlap) * (area[strong] + area[weak])
     # Two sure boxes, one inside the other, are a near object and a far one behind it.
-    is_part = shared > SAME_COVERAGE * np.minimum(area[strong], area[weak])
+    is_part = np.maximum(inside[strong, weak], inside[weak, strong]) > SAME_COVERAGE
     is_double = (overlap > SAME_IOU) | (is_part & (confidence[weak] < SURE_CONFIDENCE))
     is_double &= (view[strong] != view[weak]) & (class_id[strong] == class_id[weak])
     kept = np.ones(len(xyxy), bool)

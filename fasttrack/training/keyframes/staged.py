@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasttrack.core.arrays import Floats, Image
-from fasttrack.core.boxes import box_iou
 from fasttrack.core.detections import Detections
 from fasttrack.core.geometry import clip_xyxy, cxcywh_to_xyxy, xyxy_to_cxcywh
 from fasttrack.core.resample import crop
 from fasttrack.evaluation.detection.footage import ReplayClip
+from fasttrack.keyframes.crops.merging import coverage
 from fasttrack.training.linker.sequences import shaken
 
 # The ranges that a clip draws from: objects in view, and their size over the frame's height.
@@ -122,8 +122,7 @@ def _observe(
     clipped = clip_xyxy(xyxy, frame_shape)
     box = xyxy_to_cxcywh(xyxy)
     inside = xyxy_to_cxcywh(clipped)[:, 2:].prod(axis=1) / box[:, 2:].prod(axis=1)
-    iou, area = box_iou(xyxy, xyxy), box[:, 2] * box[:, 3]
-    covered = np.triu(iou / (1 + iou) * (1 + area / area[:, None]), 1).max(axis=1, initial=0.0)
+    covered = np.triu(coverage(xyxy, xyxy), 1).max(axis=1, initial=0.0)
     seen = inside * (1 - covered)
     ids = np.flatnonzero(inside >= LABELLED_SHARE)
     truth = Detections(clipped[ids], tracker_id=ids, data={"ignored": np.zeros(len(ids), bool)})
