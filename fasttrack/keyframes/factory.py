@@ -26,6 +26,8 @@ from fasttrack.models.store import shipped_models
 
 # Below this, a missed object costs more than a call, so every keyframe gets a whole look.
 RECALL_FIRST_CONFIDENCE = 0.2
+# What a call of a light detector costs in a file, where it costs 1 online.
+FILE_CALL_PRICE = 1.5
 
 
 @dataclass
@@ -76,8 +78,8 @@ class LoopFactory:
         return all(isinstance(part, str) for part in parts) and self.options.fps is None
 
     def for_files(self) -> LoopFactory:
-        """The same for a file, where hindsight makes up for a heavy detector's longer gaps."""
-        return replace(self, call_price=getattr(self.detector, "CALL_PRICE", 1.0))
+        """The same for a file, where hindsight makes up for longer gaps."""
+        return replace(self, call_price=getattr(self.detector, "CALL_PRICE", FILE_CALL_PRICE))
 
     def for_photographs(self) -> LoopFactory:
         """The same for unrelated pictures, of which nothing is known but their detections."""

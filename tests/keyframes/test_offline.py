@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fasttrack import Detections, VideoDetector
 from fasttrack.core.boxes import paired_iou
 from fasttrack.keyframes.offline import frame_store
-from tests.keyframes.fakes import pipeline, results
+from fasttrack.keyframes.schedulers import HeuristicScheduler
+from tests.io.clips import write_video
+from tests.keyframes.fakes import film, pipeline, results
 from tests.scenes import Scene, texture
 
 SCENE = Scene(frames=24, objects=3)
@@ -122,3 +125,19 @@ def test_an_object_that_returns_after_the_horizon_has_one_box_a_frame():
     found = results(video, [still[0]] * 451 + [still[1]] * 899 + [still[0]] * 9)
     assert all(len(set(each.tracker_id)) == len(each) for each in found)
     assert found[-1].tracker_id.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("count", [61, 62, 63, 64])
+def test_a_quiet_file_is_looked_at_less_often_and_still_gives_every_frame(tmp_path, count):
+    still, looked_at = film([[[40, 40, 90, 90]]])[0], []
+
+    class Watched(HeuristicScheduler):
+        def urgency(self, situation):
+            looked_at.append(situation.frames)
+            return super().urgency(situation)
+
+    path = write_video(tmp_path / "still.mp4", [still] * count, fps=30, options={"bf": "0"})
+    video = VideoDetector(lambda _: Detections([[40, 40, 90, 90]]), scheduler=Watched())
+    steps = list(video.process(path))
+    assert [(step.index, len(step.detections)) for step in steps] == [(i, 1) for i in range(count)]
+    assert sum(looked_at) == count > 3 * len(looked_at)

@@ -88,20 +88,32 @@ class Observer:
 
         If that fails, what came before the fault is given first.
         """
+        spared, held = 0, None
         try:
             with closing(frames):
                 asked = perf_counter()
                 for index, time, picture in frames:
                     self.loop.totals.spend("read", asked)
-                    self.push(index, time, picture, index == seam)
-                    frames.skips = getattr(self.loop.scheduler, "spares_frames", False)
+                    # A picture that is passed over is held, in case it is the last.
+                    is_spared = len(self._skipped) < spared and index != seam
+                    self.push(index, time, None if is_spared else picture, index == seam)
+                    held = picture if is_spared else None
+                    spared = getattr(self.loop.scheduler, "spared_frames", 0)
+                    frames.skips = spared > 0
                     if len(self) >= TABLE_FRAMES:
                         yield self.take()
                     asked = perf_counter()
+                self._take_back(held)
         except Exception:
+            self._take_back(held)
             yield self.take()
             raise
         yield self.take()
+
+    def _take_back(self, picture: Pixels | None) -> None:
+        """Look after all at the last frame, which was passed over."""
+        if picture is not None and self._skipped:
+            self.push(*self._skipped.pop(), picture)
 
     def _detect(self, frame: Frame, position: int) -> None:
         found = self.loop.detect(frame.image)

@@ -23,7 +23,7 @@ class Situation:
     Attributes:
         frame: The picture and its motion.
         frames: How many frames on from the last situation it is. That is 1 unless the scheduler
-            has a true attribute `spares_frames`, which lets a file's frames be left undecoded.
+            has an attribute `spared_frames`, the number of a file's frames in a row to pass over.
     """
 
     __slots__ = ("_frame_seconds", "_paths", "_xyxy", "frame", "frames")

@@ -10,7 +10,7 @@ from fasttrack.keyframes.analysis import FIXED
 from fasttrack.keyframes.schedulers.base import Situation
 
 # What a call costs at the usual effort, in frames of wholly wrong boxes.
-PRICE = 0.4
+PRICE = 0.47
 # Staleness is the loss that a keyframe reveals, over its gap. It averages over a few keyframes.
 STALENESS_RATE, FIRST_STALENESS = 0.3, 0.025
 # Even perfect keyframes leave this much loss, for the newcomers that may have come.
@@ -35,8 +35,10 @@ CHECK_FRAMES, CHECK_SPACING = 2, 20
 SURE_CONFIDENCE, FAILING_SCORE = 0.5, 0.2
 # An object moves if it goes this many sides a frame.
 MOVING_SIDES = 0.005
-# A file's frames may be left undecoded while objects go less far in a frame, and gaps are as long.
+# A file's frames may be passed over while objects go less far in a frame, and gaps are as long.
 SPARING_SIDES, SPARING_GAP = 0.1, 5.0
+# While nothing moves, a file's pictures are looked at about this far apart.
+IDLE_LOOK_SECONDS = 0.14
 
 
 class HeuristicScheduler:
@@ -45,7 +47,7 @@ class HeuristicScheduler:
     Args:
         interval: The longest gap in frames, if any.
         effort: About proportional to the number of calls.
-        call_price: What a call costs, where a light detector's is 1. It lengthens the planned gaps,
+        call_price: What a call costs, where that online is 1. It lengthens the planned gaps,
             but not those in which a newcomer could be lost.
 
     Attributes:
@@ -55,7 +57,7 @@ class HeuristicScheduler:
         speed: The objects' mean speed in sides a frame, on the last keyframe.
         changed_share, stray_share: The share of this picture that changed, and that no object
             explains.
-        spares_frames: Whether it can do without the frames that no other frame refers to.
+        spared_frames: How many frames in a row it can do without.
     """
 
     def __init__(
@@ -65,10 +67,10 @@ class HeuristicScheduler:
         self.planned_effort = effort / math.sqrt(call_price)
         self.staleness, self.speed, self._top_speed = FIRST_STALENESS, 0.0, 0.0
         self.changed_share = self.stray_share = 0.0
-        self.age = self.active_age = 0
+        self.age = self.active_age = self.spared_frames = 0
         self._seconds = self._active_seconds = 0.0
         self._activity = self._stray_activity = self._usual_stray = 0.0
-        self._has_newcomer = self._is_first = self._is_disturbed = self.spares_frames = False
+        self._has_newcomer = self._is_first = self._is_disturbed = False
         self._is_alert = False
         self._since_check, self._frames_seen = CHECK_SPACING, 0
 
@@ -91,7 +93,8 @@ class HeuristicScheduler:
                 urgency = max(urgency, self._active_urgency(situation))
             is_slow = self.speed < SPARING_SIDES and self.planned_gap >= SPARING_GAP
             is_slow &= frame.seconds * SPARING_GAP * 2 < LONGEST_SECONDS * situation.frames
-            self.spares_frames = self.interval is None and (is_slow or not is_active)
+            idle_frames = max(int(IDLE_LOOK_SECONDS * situation.frames / frame.seconds) - 1, 1)
+            self.spared_frames = (int(is_slow) if is_active else idle_frames) * (not self.interval)
         return max(urgency, self.age / self.interval) if self.interval else urgency
 
     def restart(self, situation: Situation, loss: float | None) -> None:
