@@ -21,14 +21,20 @@ class YuvPicture:
     Attributes:
         planes: Gives thumbnails, and converts parts.
         shape: (H, W, 3), as of the BGR array.
+        is_intra: It was coded without reference to others, as the first of a shot usually is.
     """
 
-    __slots__ = ("_bgr", "_convert", "planes", "shape")
+    __slots__ = ("_bgr", "_convert", "is_intra", "planes", "shape")
 
     def __init__(
-        self, planes: YuvPlanes, shape: tuple[int, int, int], convert: Callable[[], Image]
+        self,
+        planes: YuvPlanes,
+        shape: tuple[int, int, int],
+        convert: Callable[[], Image],
+        is_intra: bool = False,
     ) -> None:
         self.planes, self.shape, self._convert = planes, shape, convert
+        self.is_intra = is_intra
         self._bgr: Image | None = None
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> Image:

@@ -17,7 +17,7 @@ cnp.import_array()
 
 # An object that is being shown, and is detected now or later, needs only this share of the quality.
 # One detection needs this much more, for a short track adds little even if it is right.
-cdef double SHOWN_SHARE = 0.7, SHORT_TRACK_SHARE = 0.75
+cdef double SHOWN_SHARE = 0.7, SHORT_TRACK_SHARE = 1.1
 
 
 cdef struct Result:

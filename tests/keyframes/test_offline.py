@@ -141,3 +141,16 @@ def test_a_quiet_file_is_looked_at_less_often_and_still_gives_every_frame(tmp_pa
     steps = list(video.process(path))
     assert [(step.index, len(step.detections)) for step in steps] == [(i, 1) for i in range(count)]
     assert sum(looked_at) == count > 3 * len(looked_at)
+
+
+@pytest.mark.parametrize("cut", [40, 41, 42, 43])
+def test_a_cut_in_a_quiet_file_is_found_on_its_own_frame(tmp_path, cut):
+    box = [40, 40, 90, 90]
+    shots = film([[box]])[0], texture(320, 240, seed=9, colour=(200, 60, 40))
+    path = write_video(tmp_path / "a.mp4", [shots[index >= cut] for index in range(70)], fps=30)
+
+    def detect(frame):
+        return Detections([box] * int(np.abs(frame - shots[0].astype(int)).mean() < 10))
+
+    counts = [len(step.detections) for step in VideoDetector(detect).process(path)]
+    assert counts == [1] * cut + [0] * (70 - cut)

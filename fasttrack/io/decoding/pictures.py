@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from av.filter import Graph
 from av.video.format import VideoFormat
-from av.video.frame import VideoFrame
+from av.video.frame import PictureType, VideoFrame
 from numpy.typing import NDArray
 
 from fasttrack.core._native import YuvPlanes
@@ -92,6 +92,7 @@ class Converter:
             YuvPlanes(planes, strides, width, height, self._matrix),
             (height, width, 3),
             partial(self._to_bgr, frame),
+            frame.pict_type == PictureType.I,
         )
 
     def _adapt(self, frame: VideoFrame) -> None:

@@ -28,6 +28,8 @@ from fasttrack.models.descriptor import DIMENSIONS
 
 # Observations are handed on in tables of about this many frames.
 TABLE_FRAMES = 60
+# Frames that lie further apart are on two sides of a gap in the recording.
+GAP_SECONDS = 0.5
 
 
 class Observer:
@@ -94,7 +96,11 @@ class Observer:
                 asked = perf_counter()
                 for index, time, picture in frames:
                     self.loop.totals.spend("read", asked)
-                    # A picture that is passed over is held, in case it is the last.
+                    # A shot or a recording may begin here, so both sides of that are looked at.
+                    is_break = picture is not None and getattr(picture, "is_intra", True)
+                    if is_break or (self._skipped and time - self._skipped[-1][1] > GAP_SECONDS):
+                        self._take_back(held)
+                        spared = 0
                     is_spared = len(self._skipped) < spared and index != seam
                     self.push(index, time, None if is_spared else picture, index == seam)
                     held = picture if is_spared else None
@@ -111,7 +117,7 @@ class Observer:
         yield self.take()
 
     def _take_back(self, picture: Pixels | None) -> None:
-        """Look after all at the last frame, which was passed over."""
+        """Look after all at the last frame, if its picture was passed over."""
         if picture is not None and self._skipped:
             self.push(*self._skipped.pop(), picture)
 

@@ -12,7 +12,7 @@ from fasttrack.keyframes.schedulers.base import Situation
 # What a call costs at the usual effort, in frames of wholly wrong boxes.
 PRICE = 0.47
 # Staleness is the loss that a keyframe reveals, over its gap. It averages over a few keyframes.
-STALENESS_RATE, FIRST_STALENESS = 0.3, 0.025
+STALENESS_RATE, FIRST_STALENESS = 0.3, 0.03
 # Even perfect keyframes leave this much loss, for the newcomers that may have come.
 LEAST_LOSS = 0.02
 # While anything moves, no gap is longer than this at the usual effort.

@@ -60,7 +60,7 @@ def simulate_detector(
     found = BoxTable.concatenate(parts, [0, 0])
     found = replace(found, confidence=found.confidence * random.uniform(0.88, 1))
     found = found[found.confidence >= LOWEST_CONFIDENCE]
-    found = found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1)]
+    found = found[np.flatnonzero((found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1))]
     apart = found.xyxy + FRAME_SHIFT * found.frame[:, None]
     kept = np.sort(nms(apart, found.confidence, random.uniform(0.45, 0.85)))
     return truth[is_real[tracks]], found[kept]
