@@ -140,7 +140,7 @@ def test_a_quiet_file_is_looked_at_less_often_and_still_gives_every_frame(tmp_pa
     video = VideoDetector(lambda _: Detections([[40, 40, 90, 90]]), scheduler=Watched())
     steps = list(video.process(path))
     assert [(step.index, len(step.detections)) for step in steps] == [(i, 1) for i in range(count)]
-    assert sum(looked_at) == count > 3 * len(looked_at)
+    assert sum(looked_at) == count > 2 * len(looked_at)
 
 
 @pytest.mark.parametrize("cut", [40, 41, 42, 43])

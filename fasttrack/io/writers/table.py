@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from fasttrack.core.arrays import Array
 from fasttrack.io.csv_cells import csv_text
@@ -40,23 +43,23 @@ class CsvWriter:
         if self._source.file_names:
             end = f",{csv_text(self._source.file_names[step.index])}"
         end += "".join(f",{cell}" for cell in self._source.origin_cells(step.index, step.time))
-        ends = [end] * len(found)
+        columns = [
+            ("%d", found.tracker_id),
+            ("%d", found.class_id),
+            ("%s", np.array([csv_text(label) for label in found.labels], object)),
+            *(("%.2f", side) for side in found.xyxy.round(PIXEL_DIGITS).T),
+            ("%.4f", found.confidence),
+            ("%.4f", found.tracking_score),
+            ("%d", found.detected),
+            ("%d", found.visible),
+        ]
+        # One pattern for a whole row is several times as fast as one for each cell.
+        line = f"{start},{_pattern(columns)}{end.replace('%', '%%')}"
         if self._has_camera:
-            riders, camera = _cells(found.data.get("is_rider"), "%d", len(found)), self._moved(step)
-            ends = [f"{end},{rider},{camera}" for rider in riders]
-        rows = zip(
-            _cells(found.tracker_id, "%d", len(found)),
-            found.class_id.tolist(),
-            map(csv_text, found.labels),
-            (",".join(f"{n:.2f}" for n in box) for box in found.xyxy.round(PIXEL_DIGITS).tolist()),
-            _cells(found.confidence, "%.4f", len(found)),
-            _cells(found.tracking_score, "%.4f", len(found)),
-            _cells(found.detected, "%d", len(found)),
-            _cells(found.visible, "%d", len(found)),
-            strict=True,
-        )
-        lines = (f"{start},{','.join(map(str, row))}{ends[n]}\n" for n, row in enumerate(rows))
-        self._file.append(["".join(lines)])
+            columns.append(("%d", found.data.get("is_rider")))
+            line += f",{_pattern(columns[-1:])},{self._moved(step)}"
+        rows = zip(*(values.tolist() for _, values in columns if values is not None), strict=True)
+        self._file.append(["".join(map(f"{line}\n".__mod__, rows))])
 
     def close(self) -> None:
         """Close the file."""
@@ -79,5 +82,5 @@ class CsvWriter:
         return ",," if (scale, scale, x, y) == FIXED_CAMERA else f"{scale:.6f},{x:.3f},{y:.3f}"
 
 
-def _cells(column: Array | None, pattern: str, count: int) -> list[str]:
-    return [""] * count if column is None else [pattern % value for value in column.tolist()]
+def _pattern(columns: Sequence[tuple[str, Array | None]]) -> str:
+    return ",".join("" if values is None else pattern for pattern, values in columns)

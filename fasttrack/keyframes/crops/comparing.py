@@ -37,13 +37,18 @@ def changed_box(before: Floats32, after: Floats32) -> Ints | None:
     excess = np.abs(after - before).max(axis=0) - MIN_CHANGE
     if excess.max() <= 0:
         return None
-    gray = np.pad(before[1], 1, "edge")
-    across, down = np.abs(np.diff(gray[1:-1], axis=1)), np.abs(np.diff(gray[:, 1:-1], axis=0))
-    contrast = np.maximum(across[:, 1:], across[:, :-1]) + np.maximum(down[1:], down[:-1])
-    differs = excess > EDGE_MARGIN * contrast
+    across, down = np.abs(np.diff(before[1], axis=1)), np.abs(np.diff(before[1], axis=0))
+    sideways, upright = np.zeros((2, *excess.shape), np.float32)
+    sideways[:, 1:], upright[1:] = across, down
+    np.maximum(sideways[:, :-1], across, out=sideways[:, :-1])
+    np.maximum(upright[:-1], down, out=upright[:-1])
+    differs = excess > EDGE_MARGIN * (sideways + upright)
     # Noise comes one cell at a time, so a cell counts only with the next below or to its right.
-    differs = np.pad(differs, ((0, 1), (0, 1)))
-    rows, columns = np.nonzero(differs[:-1, :-1] & (differs[1:, :-1] | differs[:-1, 1:]))
+    has_partner = np.zeros_like(differs)
+    has_partner[:-1] = differs[1:]
+    has_partner[:, :-1] |= differs[:, 1:]
+    differs &= has_partner
+    rows, columns = np.flatnonzero(differs.any(axis=1)), np.flatnonzero(differs.any(axis=0))
     if not len(rows):
         return None
-    return np.array([columns.min() - 1, rows.min() - 1, columns.max() + 3, rows.max() + 3]).clip(0)
+    return np.array([columns[0] - 1, rows[0] - 1, columns[-1] + 3, rows[-1] + 3]).clip(0)
