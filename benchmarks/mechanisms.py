@@ -79,10 +79,6 @@ MECHANISMS = {
     "the online bonus": (False, constant(model, ONLINE_BONUS=0.0)),
     "the trackers": (True, constant(Follower, restart=lambda *arguments: None)),
     "the descriptor": (True, constant(loop, describe=no_descriptors)),
-    "sparing descriptors": (
-        True,
-        constant(following, are_expected=lambda paths, xyxy, tracks: np.zeros(len(xyxy), bool)),
-    ),
     "steady trackers resting": (True, constant(following, plan=lambda p, c, _: PLAN(p, c, True))),
     "the check of newcomers": (True, constant(heuristic, CHECK_FRAMES=-1)),
     "the alert on stray motion": (

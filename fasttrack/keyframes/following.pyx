@@ -36,8 +36,6 @@ cdef double STEADY_SCORE = 0.5, STEADY_SURPRISE = 0.06, STEADY_SIDES = 0.2, STEA
 cdef double WINDOW_SIDES = 2.2
 # A path was right if it overlaps its object's next detection by the first, and wrong at the second.
 cdef double RIGHT_IOU = 0.75, WRONG_IOU = 0.25
-# From this overlap on, a detection is where its path said.
-cdef double EXPECTED_IOU = 0.6
 
 
 cdef inline void write(double* out, Box box) noexcept nogil:
@@ -181,32 +179,6 @@ def points(followed):
     cdef Py_ssize_t row
     for row in range(len(followed)):
         out[row] = table[row].point
-    return result
-
-
-def are_expected(followed, const double[:, :] xyxy, tracks):
-    """Which detections need no descriptor: one trusted path and no other leads to each, from an
-    object whose last detection was described."""
-    cdef Followed* table = <Followed*>data_of(followed, FOLLOWED)
-    cdef Tracklet* known = <Tracklet*>data_of(tracks, TRACKLET)
-    result = zeroed_table(xyxy.shape[0], BOOL)
-    cdef unsigned char* is_expected = <unsigned char*>cnp.PyArray_DATA(result)
-    cdef Followed* path
-    cdef Box box
-    cdef double overlap
-    cdef Py_ssize_t row, near, count = len(followed)
-    for row in range(xyxy.shape[0]):
-        box, near = Box(xyxy[row, 0], xyxy[row, 1], xyxy[row, 2], xyxy[row, 3]), 0
-        for path in table[:count]:
-            overlap = iou(box, corners(path.point.box))
-            near += overlap > WRONG_IOU
-            is_expected[row] |= (
-                overlap > EXPECTED_IOU
-                and path.point.trust >= SCORE_HIGH
-                and known[<Py_ssize_t>path.track].last.has_appearance > 0
-                and path.hits > 1
-            )
-        is_expected[row] &= near == 1
     return result
 
 

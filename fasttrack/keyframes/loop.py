@@ -147,7 +147,6 @@ class KeyframeLoop:
         started, linker, paths = perf_counter(), self.linker, self.follower.paths
         least, points = FOLLOWED_SHARE * self.min_confidence, following.points(paths)
         is_wanted = (found.confidence >= least) & (not frame.is_disturbed)
-        is_wanted &= ~following.are_expected(paths, found.xyxy, linker.tracks)
         appearances = describe(frame.image, found.xyxy, is_wanted)
         old_count = len(linker.tracks)
         links = linker.link(found.xyxy, found.confidence, found.class_id, appearances, points)
