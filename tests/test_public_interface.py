@@ -29,8 +29,6 @@ HIDDEN_METHODS = {"create_backend", "send", "throw"}
 HANDED_TO_EXTENSIONS = {"Evidence", "Frame", "Network", "Situation"}
 # A reader makes these too, and its documentation shows their use.
 HANDED_TO_EXTENSIONS |= {"Scan", "Segment"}
-# Its hundred fields are explained beside their defaults, which the reference shows.
-EXPLAINED_IN_SOURCE = {"CPDParameters"}
 
 
 def is_ours(thing):
@@ -102,7 +100,7 @@ def gaps(thing):
         yield "Examples"
     if not inspect.isclass(thing):
         yield from gaps_of_call(text, with_signature(thing))
-    elif thing.__name__ not in EXPLAINED_IN_SOURCE:
+    else:
         yield from gaps_of_class(thing)
 
 

@@ -14,21 +14,22 @@ import numpy as np
 
 import fasttrack as ft
 from benchmarks.jitter import jittered, mean_and_range
+from benchmarks.long_term.reliability import ASTRAY_IOU, JITTER_PIXELS
 from fasttrack.evaluation.datasets import load_dataset
 from fasttrack.evaluation.metrics.single import overlaps
 from fasttrack.evaluation.protocols import score_trajectories
 from fasttrack.evaluation.runner import Trajectory
 
-# A box is wrong below the usual overlap for a true detection, and on something else below the next.
-RIGHT_IOU, ASTRAY_IOU = 0.5, 0.2
+# A box is wrong below the usual overlap for a true detection.
+RIGHT_IOU = 0.5
 
 
 def record(clip, run):
-    """(frames, 8): xyxy, score, visible, whether a shot begins, and CPU seconds."""
+    """(frames, 9): xyxy, score, visible, `is_cut`, `is_unsure`, and CPU seconds."""
     first, started = clip.first_frame, time.process_time()
-    annotator = ft.Annotator([ft.Mark(first, 1, jittered(clip.xyxy[0], run))])
+    annotator = ft.Annotator([ft.Mark(first, 1, jittered(clip.xyxy[0], run, JITTER_PIXELS))])
     steps = annotator.process(clip.source, first + len(clip))
-    columns = ["x1", "y1", "x2", "y2", "tracking_score", "visible", "is_cut"]
+    columns = ["x1", "y1", "x2", "y2", "tracking_score", "visible", "is_cut", "is_unsure"]
     rows = steps.to_pandas()[columns].to_numpy(float)
     return np.column_stack([rows, np.full(len(rows), (time.process_time() - started) / len(rows))])
 
@@ -43,7 +44,7 @@ def listed_frames(rows):
             tracking_score=row[4:5],
             visible=row[5:6],
             detected=[index == 0],
-            data={"is_cut": row[6:7]},
+            data={"is_cut": row[6:7], "is_unsure": row[7:8] > 0},
         )
         return ft.Step(index, index / 30, None, found)
 
@@ -62,7 +63,7 @@ def wrong_frames(clip, rows, least_iou):
 def score(recordings):
     """The scores of one run's (clip, rows) pairs. The review's shares are over all their frames."""
     trajectories = [
-        (clip, Trajectory(rows[:, :4], rows[:, 4], rows[:, 5] > 0, rows[:, 7]))
+        (clip, Trajectory(rows[:, :4], rows[:, 4], rows[:, 5] > 0, rows[:, 8]))
         for clip, rows in recordings
     ]
     overall = score_trajectories(trajectories).overall
@@ -72,7 +73,8 @@ def score(recordings):
         wrong = np.concatenate([wrong_frames(*pair, iou) for pair in recordings])
         scores[name] = wrong.mean()
         scores[f"{name} listed"] = listed[wrong].mean() if wrong.any() else np.nan
-    return scores | {"listed": listed.mean()}
+    right = [(rows[:, 5] > 0) & ~wrong_frames(c, rows, RIGHT_IOU) for c, rows in recordings]
+    return scores | {"right listed": listed[np.concatenate(right)].mean(), "listed": listed.mean()}
 
 
 def summary(runs):

@@ -3,6 +3,8 @@
 python -m benchmarks.long_term.splice lookalikes DATA/multi/train OUT/lookalikes/train
 python -m benchmarks.long_term.splice crowd DATA/multi/train OUT/crowd/train
 python -m benchmarks.long_term.splice cuts DATA/short/train OUT/cuts/train
+
+`covered` and `away` take single-object clips, as `cuts` does.
 """
 
 import argparse
@@ -17,7 +19,7 @@ from fasttrack.core.geometry import box_around, centre_and_size, xyxy_to_xywh
 from fasttrack.core.resample import crop
 from fasttrack.evaluation.datasets import load_dataset
 
-SHOT_FRAMES, CROWD_FRAMES = 20, 120
+SHOT_FRAMES, SINGLE_FRAMES, CROWD_FRAMES = 20, 90, 120
 SMALLEST_PERSON = 60
 # A person is hidden when a nearer one's box covers this share of theirs, and clear below this.
 HIDDEN_SHARE, CLEAR_SHARE = 0.8, 0.35
@@ -30,6 +32,7 @@ class Shot(NamedTuple):
     frames: np.ndarray
     windows: np.ndarray
     truth: np.ndarray
+    cover: object = None  # An RGBA picture, and for each frame its box in the source.
 
 
 def film(clip, frames, subject, truth, size, extent, rng):
@@ -138,32 +141,98 @@ def cuts(clips, rng, size=(480, 270)):
             yield f"cuts_{clip.name}", size, [a, first, b, second, c]
 
 
+def single_shots(clips, rng, size):
+    """One shot of each clip that shows its target for long enough."""
+    for clip in clips:
+        if own := spans(clip.visible, SINGLE_FRAMES):
+            frames = own[rng.integers(len(own))]
+            boxes = clip.xyxy[frames]
+            yield film(clip, frames, boxes, boxes, size, rng.uniform(35, 70), rng)
+
+
+def covered(clips, rng, size=(400, 300)):
+    """A ragged piece of another clip slides over the target, stays for a while and moves on."""
+    for shot in single_shots(clips, rng, size):
+        centres, sides = centre_and_size(shot.truth)
+        times = np.cumsum([rng.integers(8, 16), *rng.integers([6, 8, 6], [22, 24, 22])])
+        offsets = np.interp(np.arange(len(sides)), times, (1.5, 0, 0, -1.5)) * rng.choice([-1, 1])
+        boxes = box_around(centres + sides * offsets[:, None] * (1, 0), 1.5 * sides)
+        truth = np.where(shares_inside(shot.truth, boxes)[:, None] >= 0.9, np.nan, shot.truth)
+        other = rng.choice([clip for clip in clips if clip.name[:-2] != shot.clip.name[:-2]])
+        cover = ragged_piece(other, rng), boxes
+        yield f"covered_{shot.clip.name}", size, [shot._replace(truth=truth, cover=cover)]
+
+
+def ragged_piece(clip, rng, side=96):
+    """The clip's target or a part of its scenery, with an uneven outline."""
+    frame, box = next(clip.frames()), clip.xyxy[0]
+    if rng.random() < 0.6:
+        box = box_around(rng.uniform(0.2, 0.8, 2) * frame.shape[1::-1], np.full(2, float(side)))
+    picture = as_picture(frame, box, (side, side))
+    x, y = np.meshgrid(*[np.linspace(-1, 1, side)] * 2)
+    noise = Image.fromarray(rng.random((10, 10), np.float32)).resize((side, side))
+    is_inside = (x**4 + y**4) ** 0.25 < 0.72 + 0.28 * np.asarray(noise)
+    picture.putalpha(Image.fromarray(is_inside).convert("L"))
+    return picture
+
+
+def away(clips, rng, size=(400, 300)):
+    """The camera pans until the target is out of view, and then comes back."""
+    for shot in single_shots(clips, rng, size):
+        times = np.cumsum([rng.integers(8, 14), *rng.integers([14, 4, 14], [22, 20, 22])])
+        pan = np.interp(np.arange(len(shot.frames)), times, (0, 0.8, 0.8, 0))
+        view, width = shot.windows[0, 2] - shot.windows[0, 0], next(shot.clip.frames()).shape[1]
+        inwards = 1 if shot.truth[:, ::2].mean() < width / 2 else -1
+        windows = shot.windows + np.outer(pan * view * inwards, (1, 0, 1, 0))
+        truth = np.where(shares_inside(shot.truth, windows)[:, None] < 0.5, np.nan, shot.truth)
+        yield f"away_{shot.clip.name}", size, [shot._replace(windows=windows, truth=truth)]
+
+
+def as_picture(frame, window, size):
+    planes = crop(frame, window, size, fill=0, antialias=True, rgb=True, offset=0.5)
+    return Image.fromarray(planes.astype(np.uint8).transpose(1, 2, 0))
+
+
+def render(frame, shot, position, size):
+    """One picture of a shot, from its frame of the source."""
+    window = shot.windows[position]
+    picture = as_picture(frame, window, size)
+    if shot.cover:
+        piece, boxes = shot.cover
+        box = (boxes[position] - np.tile(window[:2], 2)) * size[0] / (window[2] - window[0])
+        x1, y1, x2, y2 = box.round().astype(int).tolist()
+        piece = piece.resize((x2 - x1, y2 - y1))
+        picture.paste(piece, (x1, y1), piece)
+    return picture
+
+
 def write(plans, folder):
     """Write each planned clip as pictures and labels, decoding every source once."""
     wanted = defaultdict(lambda: defaultdict(list))
     for name, size, shots in plans:
         (folder / name / "img").mkdir(parents=True)
-        windows, truth = (np.concatenate([getattr(s, f) for s in shots]) for f in Shot._fields[2:])
+        windows = np.concatenate([shot.windows for shot in shots])
+        truth = np.concatenate([shot.truth for shot in shots])
         corner, zoom = np.tile(windows[:, :2], 2), size[0] / (windows[:, 2:3] - windows[:, :1])
         xywh = xyxy_to_xywh((truth - corner) * zoom)
         np.savetxt(folder / name / "groundtruth.txt", xywh, "%.2f", ",")
         is_cut = np.concatenate([np.arange(len(s.frames)) == 0 for s in shots])
         np.savetxt(folder / name / "shotcut.txt", [0, *is_cut[1:]], "%d")
-        sources = [(shot.clip, frame) for shot in shots for frame in shot.frames]
-        for index, ((clip, frame), window) in enumerate(zip(sources, windows, strict=True)):
-            wanted[clip][frame].append((folder / name / "img" / f"{index}.jpg", window, size))
+        sources = [(shot, position) for shot in shots for position in range(len(shot.frames))]
+        for index, (shot, position) in enumerate(sources):
+            path = folder / name / "img" / f"{index}.jpg"
+            wanted[shot.clip][shot.frames[position]].append((path, shot, position, size))
     for clip, jobs in wanted.items():
         for index, frame in enumerate(clip.frames(0, max(jobs) + 1)):
-            for path, window, size in jobs.get(index, []):
-                planes = crop(frame, window, size, fill=0, antialias=True, rgb=True, offset=0.5)
-                Image.fromarray(planes.astype(np.uint8).transpose(1, 2, 0)).save(path, quality=88)
+            for path, *arguments in jobs.get(index, []):
+                render(frame, *arguments).save(path, quality=88)
 
 
 def main():
-    kinds = {kind.__name__: kind for kind in (lookalikes, crowd, cuts)}
+    kinds = {kind.__name__: kind for kind in (lookalikes, crowd, cuts, covered, away)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kind", choices=kinds)
-    parser.add_argument("source", type=Path, help="Labelled clips: many objects, or one for cuts.")
+    parser.add_argument("source", type=Path, help="Clips: of many objects for people, else of one.")
     parser.add_argument("output", type=Path, help="A new folder.")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -55,7 +55,8 @@ class ReviewSpan(NamedTuple):
         reason: "lost": its tracker does not see it. "before a loss": the box may be on what hid it.
             "hole": it has no box, and then returns.
             "found after a loss" and "found after a cut": it may be another object. "crossing":
-            it overlaps another. "weak": its tracking score is well below its usual one.
+            it overlaps another. "weak": its tracking score is well below its usual one, or its
+            tracker says so in `data["is_unsure"]`.
             "resized": its box has grown or shrunk quickly since it was last detected.
             "damaged": the video is, so this is no one object's span, and its id is -1.
             The command line adds the reasons of `Doubt`.
@@ -216,6 +217,7 @@ class Reviewer:
         log_sizes = np.log(np.maximum(found.xyxy[:, 2:] - found.xyxy[:, :2], 1))
         scores = [None] * len(found) if found.tracking_score is None else found.tracking_score
         crossing = _crossing(found, visible)
+        is_unsure = found.data.get("is_unsure", np.zeros(len(found), bool))
         for row, (number, label) in enumerate(
             zip(found.tracker_id.tolist(), found.labels, strict=True)
         ):
@@ -234,6 +236,8 @@ class Reviewer:
                 reasons = list(own.see(now, self._shot, scores[row], told[row]))
                 if own.is_resized(log_sizes[row], detected[row] or not own.was_visible):
                     reasons.append("resized")
+                if is_unsure[row]:
+                    reasons.append("weak")
             else:
                 own.miss(self._shot)
             for reason in [*reasons, "crossing"] if crossing[row] else reasons:

@@ -23,7 +23,8 @@ MAX_TILE_SIDE = 320
 OVERLAP = TARGET_SIDE
 # The window in which a candidate is looked at again, centred and at its own scale.
 CLOSE_SIDE = 96
-SAME_OBJECT_IOU = 0.3
+# Peaks whose boxes overlap this much are one candidate.
+SAME_PEAK_IOU = 0.3
 # Evidence is the logit plus a weight times (value - neutral value) for each of these. The
 # weights are rounded from a logistic fit to candidates in clips that the network never saw.
 QUALITY_WEIGHT, NEUTRAL_QUALITY = 35.0, 0.8
@@ -92,7 +93,7 @@ def strongest(candidates: Iterable[Candidate], count: int) -> list[Candidate]:
     """The best `count` candidates that are different objects, best first."""
     found = list(candidates)
     xyxy = np.array([candidate.xyxy for candidate in found]).reshape(-1, 4)
-    kept = nms(xyxy, np.array([candidate.logit for candidate in found]), SAME_OBJECT_IOU)
+    kept = nms(xyxy, np.array([candidate.logit for candidate in found]), SAME_PEAK_IOU)
     return [found[index] for index in kept[:count]]
 
 

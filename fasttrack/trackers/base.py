@@ -11,6 +11,12 @@ from fasttrack.core.state import Versioned
 from fasttrack.core.track import Track
 
 
+def check_rate(rate: float | None) -> None:
+    """Raise `ValueError` unless this can be the `rate` of a tracker's `correct`."""
+    if rate is not None and not 0 <= rate <= 1:
+        raise ValueError(f"rate must be within 0..1, got {rate}")
+
+
 class FollowsFrameSize(ABC):
     """Holds positions in pixels, and rescales them when the frames change size."""
 

@@ -7,7 +7,7 @@ from fasttrack.core.boxes import nms, paired_iou
 from fasttrack.core.protocols import TrackerBackend
 
 # Boxes that overlap more are on one object, or one object hides most of the other.
-SAME_OBJECT_IOU = 0.5
+COINCIDING_IOU = 0.5
 
 
 class Exclusion:
@@ -34,7 +34,7 @@ class Exclusion:
             takes_part = np.concatenate([takes_part, _is_first(new[:, :4], np.zeros(len(new)))])
         table = backend.update(frame, skip, takes_part)
         self.takes_part = takes_part
-        if len(table) < 2 or len(nms(table[:, :4], table[:, 4], SAME_OBJECT_IOU)) == len(table):
+        if len(table) < 2 or len(nms(table[:, :4], table[:, 4], COINCIDING_IOU)) == len(table):
             return table
         losers = _losers(before, table, np.flatnonzero(takes_part & (table[:, 5] > 0)), skip)
         backend.lose(before[losers, :4], losers)
@@ -51,5 +51,5 @@ def _losers(before: Floats, after: Floats, rows: Ints, skip: Bools | None) -> In
 
 def _is_first(xyxy: Floats, claims: Floats) -> Bools:
     is_first = np.zeros(len(xyxy), bool)
-    is_first[nms(xyxy, claims, SAME_OBJECT_IOU)] = True
+    is_first[nms(xyxy, claims, COINCIDING_IOU)] = True
     return is_first

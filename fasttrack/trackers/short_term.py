@@ -10,7 +10,7 @@ from fasttrack.core.arrays import Array, Floats, FrameLike, Ints
 from fasttrack.core.geometry import as_box
 from fasttrack.core.protocols import TrackerBackend
 from fasttrack.core.track import Track
-from fasttrack.trackers.base import BaseTracker
+from fasttrack.trackers.base import BaseTracker, check_rate
 
 _ONLY_ROW = np.zeros(1, np.int64)
 
@@ -19,13 +19,12 @@ def correct_targets(
     backend: TrackerBackend, frame: Array, xyxy: Floats, rows: Ints, rate: float | None
 ) -> None:
     """Do what `ShortTermTracker.correct` describes, for checked boxes of shape (N, 4)."""
+    check_rate(rate)
     if rate is None:
         pairs = zip(xyxy, rows.tolist(), strict=True)
         is_known = np.array([backend.recognises(frame, box, row) for box, row in pairs], bool)
         backend.start(frame, xyxy[~is_known], rows[~is_known])
         backend.correct(frame, xyxy[is_known], rows[is_known], 0.0)
-    elif not 0 <= rate <= 1:
-        raise ValueError(f"rate must be within 0..1, got {rate}")
     elif rate == 1:
         backend.start(frame, xyxy, rows)
     else:

@@ -44,6 +44,13 @@ def test_weak_scores_are_judged_against_the_objects_own(usual):
     assert 24 <= last < 50
 
 
+def test_a_box_is_listed_for_as_long_as_its_tracker_is_unsure():
+    steps = list(one_object(tracking_score=[0.99] * 10 + [0.7] * 400))
+    for step in steps:
+        step.detections.data["is_unsure"] = np.array([step.index >= 10])
+    assert listed(steps) == [(1, 10, 409, "weak")]
+
+
 @pytest.mark.parametrize(("is_detected", "reasons"), [(False, ["resized"]), (True, [])])
 def test_a_sudden_size_needs_a_detection(is_detected, reasons):
     boxes = [

@@ -10,13 +10,15 @@ from fasttrack.core.migration.modules import Record
 _SHIPPED = Path(__file__).parents[2] / "models" / "weights"
 # Version 1 was sure of a box from this evidence.
 _SURE_EVIDENCE = 1.2
-# Version 1 had no identity check, so the object that it follows is taken for the target.
-_IDENTITY = 3.0
 _DESCRIPTOR_DIMENSIONS = 320
+# Typical of a box that the tracker is sure of: its log odds and its evidence.
+_SURE_ODDS, _EVIDENCE = 3.0, 6.0
+# The parameters of version 2 that users can still set.
+_KEPT_PARAMETERS = ("identity_bias", "rotation", "max_rivals", "usual_pixels", "most_pixels")
 
 
 def from_version_1(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """The version 2 state of an object of this public class."""
+    """The version 2 state of an object of this public class, as far as version 3 reads it."""
     rest = dict(state)  # What a subclass added stays.
     if class_name == "CPDNetTracker":
         del rest["_geometry"]
@@ -36,6 +38,56 @@ def from_version_1(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def from_version_2(class_name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """The version 3 state of a `CPDTracker`. Thresholds that no longer exist are dropped."""
+    old, is_nano = state["_parameters"], state["_options"]["local"] == "nano"
+    kept = {name: old[name] for name in _KEPT_PARAMETERS if name in old}
+    if intervals := old.get("nano_intervals" if is_nano else "intervals"):
+        kept["intervals"] = tuple(max(interval, 1) for interval in intervals)
+    machine = state["_machine"] and _with_candidate(state["_machine"])
+    return state | {"_parameters": kept, "_machine": machine}
+
+
+def _with_candidate(old: dict[str, Any]) -> dict[str, Any]:
+    """The followed box becomes a track with no history, which the next frame verifies."""
+    recogniser, origin = old["recogniser"], "followed"
+    if old["current"] == "unconfirmed":
+        origin = "after_cut" if old["is_new_shot"] else "found"
+    likeness = recogniser["usual_similarity"]
+    candidate = {
+        "xyxy": old["xyxy"],
+        "origin": origin,
+        "log_odds": _SURE_ODDS if old["current"] == "following" else 0.0,
+        "checks": 1,
+        "means": (old["mean_evidence"], likeness, likeness, 0.0),
+    }
+    judge = {
+        "identity": recogniser["identity"],
+        "rivals": _certain_rivals(recogniser["rivals"]),
+        "size": old["size"],
+        "usual_evidence": old["mean_evidence"] if old["current"] == "following" else _EVIDENCE,
+    }
+    return old | {
+        "judge": judge,
+        "candidate": None if old["current"] == "lost" else candidate,
+        "first_in_view": 2 * old["least_in_view"],
+        "last_seen": old["xyxy"],
+        "next_verification": 0,
+        "next_look": 0,
+        "next_descriptor": old["next_description"],
+    }
+
+
+def _certain_rivals(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 also followed refused finds, which might be the target."""
+    pairs = zip(old["filters"]["targets"], old["rivals"], strict=True)
+    kept = [(target, rival) for target, rival in pairs if rival["identity"] is None]
+    return {
+        "filters": old["filters"] | {"targets": [target for target, _ in kept]},
+        "rivals": [{"xyxy": rival["xyxy"], "vector": rival["vector"]} for _, rival in kept],
+    }
+
+
 def _model_and_threads(network: Any) -> tuple[str | None, int | None]:
     is_default = network.path in (_SHIPPED / "siamfc.onnx", _SHIPPED / "cpdtrack.onnx")
     return None if is_default else str(network.path), network._options[0]
@@ -49,8 +101,8 @@ def _fields(record: Record, names: str) -> dict[str, Any]:
 def _state_machine(old: Record) -> dict[str, Any]:
     confirmed = "following" if old._evidence >= _SURE_EVIDENCE or old._is_lost else "unsure"
     unless_lost = confirmed if old._is_confirmed else "unconfirmed"
-    kept = "is_new_shot age lost_frames xyxy shown least_in_view evidence mean_evidence"
-    return _fields(old, f"{kept} next_template next_survey") | {
+    kept = "is_new_shot age lost_frames xyxy shown least_in_view mean_evidence"
+    return _fields(old, f"{kept} next_survey") | {
         "verifier": _verifier(old._judge),
         "recogniser": _empty_recogniser(),
         "filter": _local_filter(old._follower),
@@ -59,12 +111,8 @@ def _state_machine(old: Record) -> dict[str, Any]:
         "cuts": old._cuts.state(),
         "size": {"first": old._size.first, "usual": old._size._usual},
         "current": "lost" if old._is_lost else unless_lost,
-        "before_loss": unless_lost,
         "is_cut": False,
-        "identity": _IDENTITY,
-        "identity_checks": 1,
-        "long_shot_from": 0,
-        "next_verification": old._next_check,
+        "next_template": 0,
         "next_description": 0,
     }
 
@@ -97,4 +145,4 @@ def _empty_recogniser() -> dict[str, Any]:
         for name in ("positives", "negatives")
     }
     rivals = {"filters": {"targets": [], "learning": True}, "rivals": []}
-    return {"identity": galleries, "rivals": rivals, "refusals": 0, "usual_similarity": 0.85}
+    return {"identity": galleries, "rivals": rivals, "usual_similarity": 0.85}

@@ -21,7 +21,7 @@ class Annotator:
     """Follows each marked object from its last mark on, and between its marks from both sides.
 
     The objects exclude each other. In a file, the default tracker also uses later frames: it
-    judges a find on up to 40 of them, and tracks back from it over the frames that it had missed.
+    tracks back from a find, and takes the best path through the boxes of both directions.
 
     Args:
         marks: What is known; marks with the same id are about one object.
@@ -80,7 +80,7 @@ class Annotator:
             on_prepare: Called for each of the `frames_to_prepare`.
 
         Returns:
-            A `Step` for each frame from `start`, which unpacks as `index, time, frame, detections`.
+            A `Step` for each frame from `start`.
             `detections.detected` is true for the marks themselves. An object has no row before
             its first box, and none after the frame from which it is marked absent.
 

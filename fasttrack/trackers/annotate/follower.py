@@ -97,4 +97,4 @@ def track_row(tracker: CPDTracker, frame: Array, others: Floats) -> Row:
     """Update the tracker."""
     xyxy, score, visible = tracker.update(frame, others if len(others) else None)
     support = _SUPPORT[tracker.state.value] if visible else Support.NONE
-    return Row(xyxy, score, support, tracker.is_cut)
+    return Row(xyxy, score, support, tracker.is_cut, is_calibrated=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from fasttrack.core.detections import Detections
 from fasttrack.io.rereader import Clip, Rereader
 from fasttrack.io.step import Step
 from fasttrack.io.video import VideoReader
-from fasttrack.trackers.annotate.exclusion import Exclusion
+from fasttrack.trackers.annotate.conflicts import Conflicts
 from fasttrack.trackers.annotate.fusion import as_table, fuse_rows
 from fasttrack.trackers.annotate.marks import Leg, MarkedObject
 from fasttrack.trackers.annotate.rows import Row, Support
@@ -22,19 +21,6 @@ from fasttrack.trackers.annotate.sweep import Running
 
 # Waiting pictures are held up to this size: three at 1080p. The others are read again if needed.
 MAX_HELD_BYTES = 20_000_000
-
-
-class MarkedStep(Step):
-    """A `Step` that unpacks as ``index, time, frame, detections``, since it has no keyframes."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.index, self.time, self.frame, self.detections))
-
-    def __len__(self) -> int:
-        return 4
-
-    def __getitem__(self, position: int | slice) -> Any:
-        return tuple(self)[position]
 
 
 class PendingResults:
@@ -46,7 +32,7 @@ class PendingResults:
         class_ids = {label: position for position, label in enumerate(self._class_names)}
         self._class_ids = {number: class_ids[label] for number, label in labels.items()}
         self._reader, self._source = Rereader(clip), clip if isinstance(clip, VideoReader) else None
-        self._exclusion = Exclusion()
+        self._conflicts = Conflicts()
         self._backward: dict[tuple[int, int], Floats] = {}  # By id and first frame.
         self._rows: dict[int, dict[int, Row]] = defaultdict(dict)  # By frame and id.
         self._frames: deque[tuple[int, float, Array | None]] = deque()
@@ -113,8 +99,8 @@ class PendingResults:
             frame = held
             self._held_bytes -= np.asarray(held).nbytes
         rows = self._rows.pop(index, {})
-        self._exclusion.enforce(rows)
-        return MarkedStep(index, time, frame, self._detections(rows), source=self._source)
+        self._conflicts.enforce(rows)
+        return Step(index, time, frame, self._detections(rows), source=self._source)
 
     def _detections(self, by_id: Mapping[int, Row]) -> Detections:
         ids = sorted(by_id)
@@ -127,5 +113,8 @@ class PendingResults:
             detected=[row.support in (Support.MARK, Support.ABSENT) for row in rows],
             visible=[row.visible for row in rows],
             class_names=self._class_names,
-            data={"is_cut": np.array([row.is_cut for row in rows], bool)},
+            data={
+                "is_cut": np.array([row.is_cut for row in rows], bool),
+                "is_unsure": np.array([row.is_unsure for row in rows], bool),
+            },
         )

@@ -7,6 +7,9 @@ from enum import IntEnum
 
 from fasttrack.core.arrays import Floats
 
+# The review lists the boxes below this.
+RELIABLE_PROBABILITY = 0.9
+
 
 class Support(IntEnum):
     """What a box rests on, from the least to the most."""
@@ -26,18 +29,24 @@ class Row:
 
     Attributes:
         is_cut: A shot ends between this row and the one that was tracked before it.
-        identity: The log odds, from appearance alone, that a find is the object, if measured.
+        is_calibrated: The score is the probability that the box holds the object.
     """
 
     xyxy: Floats
     score: float
     support: Support
     is_cut: bool = False
-    identity: float | None = None
+    is_calibrated: bool = False
 
     @property
     def visible(self) -> bool:
         return self.support > Support.NONE
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether the box is reported on a probability that a person should not rely on."""
+        is_trackers_word = Support.NONE < self.support < Support.BOTH_WAYS
+        return self.is_calibrated and is_trackers_word and self.score < RELIABLE_PROBABILITY
 
     def hide(self) -> None:
         """Say that the box does not hold the object."""

@@ -12,11 +12,12 @@ import numpy as np
 from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.boxes import paired_iou
 from fasttrack.io.rereader import Clip, Frames
-from fasttrack.trackers.annotate.exclusion import COINCIDING_IOU, Exclusion
+from fasttrack.trackers.annotate.conflicts import Conflicts
 from fasttrack.trackers.annotate.exemplars import Exemplars, Patch
 from fasttrack.trackers.annotate.follower import Follower, IdentityFollower
 from fasttrack.trackers.annotate.marks import Leg, Mark, MarkedObject
 from fasttrack.trackers.annotate.rows import Support
+from fasttrack.trackers.exclusion import COINCIDING_IOU
 from fasttrack.trackers.registry import create_tracker
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Sweep:
         self._distractors: dict[int, list[Mark]] = defaultdict(list)
         for mark in (mark for own in objects.values() for mark in own.distractors):
             self._distractors[mark.frame].append(mark)
-        self._exclusion = Exclusion()
+        self._conflicts = Conflicts()
         self.running: dict[int, Running] = {}
 
     def advance(self, index: int, frame: Array) -> list[Running]:
@@ -86,13 +87,13 @@ class Sweep:
             yield run
 
     def _others(self, number: int) -> Floats:
-        """Where the other objects are. One that is only just found has no claim yet."""
+        """Where the other objects are. One whose find is unconfirmed is left out."""
         boxes = [
             follower.last.xyxy
             for other, (_, follower) in self.running.items()
             if other != number
             and follower.last.support > Support.FOUND
-            and not self._exclusion.allows(number, other)
+            and not self._conflicts.allows(number, other)
         ]
         return np.array(boxes) if boxes else _NO_BOXES
 
@@ -106,10 +107,9 @@ class Sweep:
             tracker.init(frame, box)
             return Follower(tracker, box)
         # Only now, since it loads the network runtime.
-        from fasttrack.trackers.annotate.hindsight import HindsightFollower, lenient_parameters
+        from fasttrack.trackers.annotate.path_follower import PathFollower
 
-        parameters = lenient_parameters() if self._exemplars else None
-        cpd = cast("CPDTracker", create_tracker(name, parameters=parameters))
+        cpd = cast("CPDTracker", create_tracker(name))
         cpd.init(frame, box)
         if self._exemplars is None:
             return IdentityFollower(cpd, box)
@@ -117,7 +117,7 @@ class Sweep:
             cpd.add_example(*patch)
         for patch in self._exemplars.distractors(mark.tracker_id):
             cpd.add_distractor(*patch)
-        return HindsightFollower(cpd, box, self._rewind, partial(self._negatives, mark.tracker_id))
+        return PathFollower(cpd, box, self._rewind, partial(self._negatives, mark.tracker_id))
 
     def _negatives(self, number: int, index: int) -> list[Patch]:
         """The marked objects that a find could be instead.
@@ -148,7 +148,7 @@ class Sweep:
         if len(self.running) < 2:
             return
         followers = {number: run.follower for number, run in self.running.items()}
-        for pair in self._exclusion.conflicts({n: each.last for n, each in followers.items()}):
+        for pair in self._conflicts.among({n: each.last for n, each in followers.items()}):
             rivals = [followers[number] for number in pair]
             min(rivals, key=lambda each: _claim(each, frame)).give_way(frame)
 

@@ -14,7 +14,7 @@ from fasttrack.core.boxes import nms
 from fasttrack.matching.search import (
     CLOSE_SIDE,
     NEUTRAL_QUALITY,
-    SAME_OBJECT_IOU,
+    SAME_PEAK_IOU,
     Tile,
     look_closer,
 )
@@ -26,12 +26,30 @@ from fasttrack.models.siamese import (
     window_around,
 )
 from fasttrack.trackers.cpd.classifier import Classifier
-from fasttrack.trackers.cpd.parameters import CPDParameters
-from fasttrack.trackers.cpd.shape import Margins, overlap
+from fasttrack.trackers.cpd.shape import Margins, overlap, sides
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.siamese.base import square_window
 from fasttrack.trackers.siamese.nano import CloseNanoTrack
 
+# The running mean of the templates forgets one within about five.
+RECENT_RATE = 0.3
+# Recent templates confirm their own mistakes, so the first keeps this share of the kernel.
+FIRST_SHARE = 0.62
+# A template with its background also matches the place that the target has left.
+BARE_SHARE = 0.4
+# Within one verification, a peak one box from the expected place must be this much likelier.
+MOTION_PENALTY = 6.0
+# Evidence adds up the network's logit and expected IoU, and the classifier's score.
+LOGIT_WEIGHT, QUALITY_WEIGHT, CLASSIFIER_WEIGHT, NEUTRAL_SCORE = 0.37, 29.0, 10.0, 0.42
+# In a scan the box is too rough for the expected IoU to tell much.
+SCAN_LOGIT_WEIGHT, SCAN_CLASSIFIER_WEIGHT = 0.45, 8.0
+# NanoTrack's evidence adds up its logit and its own classifier's score.
+NANO_LOGIT_WEIGHT, NEUTRAL_NANO_LOGIT, NANO_CLASSIFIER_WEIGHT = 0.15, 5.0, 3.0
+# NanoTrack's box counts from not at all to fully as its IoU on the first frame spans these.
+NANO_TRUST_IOUS = (0.45, 0.83)
+
+MARGIN_SHIFT, DISTRACTOR_WEIGHT = 0.0, 0.0
+_SHIFTS = np.array([[x, y, x, y] for x in (-1, 1) for y in (-1, 1)])
 _centre_prior = cache(centre_prior)
 _CELL_SHARES = np.arange(KERNEL_CELLS) / KERNEL_CELLS
 
@@ -55,7 +73,7 @@ class Peak(NamedTuple):
 def best_peaks(peaks: Sequence[Peak], count: int) -> list[Peak]:
     """The `count` peaks with the most evidence that are different objects, best first."""
     xyxy = np.array([peak.xyxy for peak in peaks]).reshape(-1, 4)
-    kept = nms(xyxy, np.array([peak.evidence for peak in peaks]), SAME_OBJECT_IOU)
+    kept = nms(xyxy, np.array([peak.evidence for peak in peaks]), SAME_PEAK_IOU)
     return [peaks[index] for index in kept[:count]]
 
 
@@ -66,10 +84,9 @@ class AppearanceModel(Stored, ABC):
     _first: Floats32
     _recent: Floats32
 
-    def __init__(self, parameters: CPDParameters) -> None:
-        self._parameters = parameters
-        self._classifier = Classifier(parameters.ridge)
-        self._margins = Margins(parameters.margin_noise)
+    def __init__(self) -> None:
+        self._classifier = Classifier()
+        self._margins = Margins()
 
     @abstractmethod
     def start(self, frame: Array, xyxy: Floats) -> None:
@@ -85,9 +102,8 @@ class AppearanceModel(Stored, ABC):
 
     def learn(self, template: Floats32) -> None:
         """Learn a template that surely shows the target."""
-        p = self._parameters
-        self._recent = self._recent + p.recent_rate * (template - self._recent)
-        self._kernel = self._recent + p.first_share * (self._first - self._recent)
+        self._recent = self._recent + RECENT_RATE * (template - self._recent)
+        self._kernel = self._recent + FIRST_SHARE * (self._first - self._recent)
         self._classifier.add_positive(template)
 
     def forget(self) -> None:
@@ -103,30 +119,30 @@ class AppearanceModel(Stored, ABC):
 class SiameseModel(AppearanceModel):
     """The shipped network, which can also search."""
 
-    def __init__(self, network: SiameseNetwork, parameters: CPDParameters) -> None:
-        super().__init__(parameters)
+    def __init__(self, network: SiameseNetwork) -> None:
+        super().__init__()
         self._network = network
 
     def start(self, frame: Array, xyxy: Floats) -> None:
-        p, network = self._parameters, self._network
+        network = self._network
         whole, bare = network.kernel(frame, xyxy), network.kernel(frame, xyxy, bare=True)
         self._classifier.start(whole)
         self._classifier.add_positive(bare)
-        self._first, self._recent = _unit_cells(whole + p.bare_share * (bare - whole)), whole
-        self._kernel = _unit_cells(whole + p.first_share * (self._first - whole))
-        self._margins.start(look_closer(network, self._kernel, frame, xyxy).xyxy, xyxy)
+        self._first, self._recent = _unit_cells(whole + BARE_SHARE * (bare - whole)), whole
+        self._kernel = _unit_cells(whole + FIRST_SHARE * (self._first - whole))
+        looks = xyxy + MARGIN_SHIFT * sides(xyxy) * _SHIFTS if MARGIN_SHIFT else [xyxy]
+        found = [look_closer(network, self._kernel, frame, box).xyxy for box in looks]
+        self._margins.start(np.mean(found, axis=0), xyxy)
 
     def localize(self, frame: Array, xyxy: Floats) -> Match:
-        p = self._parameters
         embedded, window = self._embed_around(frame, xyxy)
-        prior = _centre_prior(CLOSE_SIDE, CLOSE_SIDE, p.motion_penalty)
+        prior = _centre_prior(CLOSE_SIDE, CLOSE_SIDE, MOTION_PENALTY)
         best = self._network.respond(self._kernel, embedded, window[None])[0].best(prior)
         found = self._margins.apply(best.xyxy)
         template = _template_in(embedded, window, found)
-        offline = p.logit_weight * best.logit + p.quality_weight * (best.quality - NEUTRAL_QUALITY)
+        offline = LOGIT_WEIGHT * best.logit + QUALITY_WEIGHT * (best.quality - NEUTRAL_QUALITY)
         score = self._classifier.score(template)
-        online = p.classifier_weight * (score - p.neutral_score)
-        online += p.distractor_weight * min(score - p.distractor_score, 0)
+        online = CLASSIFIER_WEIGHT * (score - NEUTRAL_SCORE) + DISTRACTOR_WEIGHT * min(score - 0.25, 0)
         return Match(found, offline + online, template)
 
     def centre_on(self, frame: Array, xyxy: Floats) -> Floats:
@@ -135,14 +151,13 @@ class SiameseModel(AppearanceModel):
 
     def scan(self, frame: Array, tile: Tile, count: int, floor: float) -> list[Peak]:
         """Up to `count` peaks in a tile whose logits top `floor`."""
-        p = self._parameters
         embedded = self._network.embed(frame, tile.window[None], tile.size)
         (response,) = self._network.respond(self._kernel, embedded, tile.window[None])
         found = []
         for peak in response.peaks(count, floor):
             score = self._classifier.score(_template_in(embedded, tile.window, peak.xyxy))
-            online = p.scan_classifier_weight * (score - p.neutral_score)
-            found.append(Peak(peak.xyxy, p.scan_logit_weight * peak.logit + online, peak.logit))
+            online = SCAN_CLASSIFIER_WEIGHT * (score - NEUTRAL_SCORE)
+            found.append(Peak(peak.xyxy, SCAN_LOGIT_WEIGHT * peak.logit + online, peak.logit))
         return found
 
     def template(self, frame: Array, xyxy: Floats) -> Floats32:
@@ -168,8 +183,8 @@ class NanoModel(AppearanceModel):
 
     STORED = (*AppearanceModel.STORED, "trust")
 
-    def __init__(self, nano: CloseNanoTrack, parameters: CPDParameters) -> None:
-        super().__init__(parameters)
+    def __init__(self, nano: CloseNanoTrack) -> None:
+        super().__init__()
         self._nano = nano
 
     def start(self, frame: Array, xyxy: Floats) -> None:
@@ -177,18 +192,16 @@ class NanoModel(AppearanceModel):
         self._classifier.start(self._first)
         found, _ = self._nano.locate(self._first, self._first, xyxy)
         self._margins.start(found, xyxy)
-        ious = self._parameters.nano_trust_ious
-        self.trust = float(np.interp(overlap(found, xyxy), ious, (0, 1)))
+        self.trust = float(np.interp(overlap(found, xyxy), NANO_TRUST_IOUS, (0, 1)))
 
     def localize(self, frame: Array, xyxy: Floats) -> Match:
-        p = self._parameters
         features = self.template(frame, xyxy)
         found, logit = self._nano.locate(self._kernel, features, xyxy)
         found = self._margins.apply(found)
         template = _resample(features, square_window(xyxy), square_window(found))
         score = self._classifier.score(template)
-        online = p.nano_classifier_weight * (score - p.neutral_nano_score)
-        return Match(found, online + p.nano_logit_weight * (logit - p.neutral_nano_logit), template)
+        online = NANO_CLASSIFIER_WEIGHT * (score - NEUTRAL_SCORE)
+        return Match(found, online + NANO_LOGIT_WEIGHT * (logit - NEUTRAL_NANO_LOGIT), template)
 
     def template(self, frame: Array, xyxy: Floats) -> Floats32:
         return self._nano.kernel(frame, xyxy)

@@ -12,6 +12,7 @@ from fasttrack.trackers.cpd.stored import Stored
 MAX_POSITIVES, MAX_DISTRACTORS = 12, 24
 # The rim of a template is background, so cells count by a Gaussian of this deviation.
 FOCUS_CELLS = 1.65
+RIDGE = 0.07
 
 _FROM_CENTRE = np.arange(KERNEL_CELLS) - KERNEL_CELLS // 2
 _FOCUS = np.exp(-(_FROM_CENTRE**2 + _FROM_CENTRE[:, None] ** 2) / (2 * FOCUS_CELLS**2))
@@ -27,8 +28,7 @@ class Classifier(Stored):
 
     STORED = ("_examples", "_cosines")
 
-    def __init__(self, ridge: float) -> None:
-        self._ridge = ridge
+    def __init__(self) -> None:
         self._weights: Floats32 | None = None
 
     def start(self, first: Floats32) -> None:
@@ -59,7 +59,7 @@ class Classifier(Stored):
             # w = X' (X X' + lambda I)^-1 y
             rows = len(self._examples)
             labels = (np.arange(rows) < MAX_POSITIVES).astype(float)
-            duals = np.linalg.solve(self._cosines + self._ridge * np.eye(rows), labels)
+            duals = np.linalg.solve(self._cosines + RIDGE * np.eye(rows), labels)
             self._weights = duals.astype(np.float32) @ self._examples
         return float(self._weights @ _features(template))
 

@@ -7,11 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttrack.core.arrays import Array, Floats
-from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.shape import overlap, sides
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese.base import moved
+
+# The filter falters below this share of its mean score, which moves at the rate.
+FALTER_SHARE, SCORE_RATE = 0.6, 0.1
+# A score below this share of the one at the last verification calls for the next.
+WEAKER_SHARE = 0.8
+# The filter's mean score tells a rigid target from a deformable one.
+RIGID_SCORE, DEFORMABLE_SCORE = 0.77, 0.45
+# The network's share of the box. It is far better than the filter only on deformable targets.
+RIGID_NETWORK_SHARE, DEFORMABLE_NETWORK_SHARE = 0.6, 0.92
+OFFSET_RATE = 0.65
+# The filter tracks better when left alone, so it is moved only below this IoU with the network.
+DRIFT_IOU, DRIFT_LEARNING_RATE = 0.55, 0.3
+# Below this side, in pixels, the filter hardly follows a change of size, so it is moved sooner.
+SMALL_SIDE, SMALL_DRIFT_IOU = 40.0, 0.75
 
 _ONLY_ROW = np.zeros(1, np.int64)
 
@@ -37,34 +50,27 @@ class LocalFilter(Stored):
         *("_score", "_mean_score", "_verified_score", "_frames"),
     )
 
-    def __init__(self, parameters: CPDParameters) -> None:
-        self._parameters = parameters
-        self._filter = KCFTracker.create_backend(rotation=parameters.rotation, threads=1)
+    def __init__(self, rotation: bool) -> None:
+        self._filter = KCFTracker.create_backend(rotation=rotation, threads=1)
 
     def start(self, frame: Array, xyxy: Floats) -> None:
         """Learn the target on its first frame."""
         self._filter.start(frame, xyxy[None], _ONLY_ROW)
         self._xyxy, self._is_visible = xyxy, True
-        self._offset, self._network_share = np.zeros(4), self._parameters.rigid_network_share
-        self._score = self._mean_score = self._parameters.rigid_score
+        self._offset, self._network_share = np.zeros(4), RIGID_NETWORK_SHARE
+        self._score = self._mean_score = RIGID_SCORE
         self._frames, self._verified_score = 1, 0.0
 
     @property
     def deformability(self) -> float:
         """0 for a target that the filter follows with ease, up to 1 for one that it barely does."""
-        p = self._parameters
-        share = (p.rigid_score - self._mean_score) / (p.rigid_score - p.deformable_score)
+        share = (RIGID_SCORE - self._mean_score) / (RIGID_SCORE - DEFORMABLE_SCORE)
         return min(max(share, 0.0), 1.0)
 
     @property
     def score(self) -> float:
         """The filter's score on the last frame."""
         return self._score
-
-    @property
-    def steadiness(self) -> float:
-        """The last score as a share of the running mean, up to 1."""
-        return self._score / self._mean_score if self._score < self._mean_score else 1.0
 
     def set_learning(self, learning: bool) -> None:
         """Let the filter adapt to the target, or freeze it."""
@@ -76,29 +82,27 @@ class LocalFilter(Stored):
 
     def advance(self, frame: Array) -> Prediction:
         """Move on by one frame."""
-        p = self._parameters
         table = self._filter.update(frame, None)
         self._xyxy, score, self._is_visible = table[0, :4], table.item(4), table.item(5) > 0
-        falters = not self._is_visible or score < p.falter_share * self._mean_score
+        falters = not self._is_visible or score < FALTER_SHARE * self._mean_score
         self._score, self._frames = score, self._frames + 1
-        self._mean_score += max(p.score_rate, 1 / self._frames) * (score - self._mean_score)
-        has_weakened = score < p.weaker_share * self._verified_score
+        self._mean_score += max(SCORE_RATE, 1 / self._frames) * (score - self._mean_score)
+        has_weakened = score < WEAKER_SHARE * self._verified_score
         return Prediction(self._shifted(self._network_share), falters, has_weakened)
 
     def blend(self, frame: Array, found: Floats) -> Floats:
         """Mix in the network's box for the same object on this frame, and return the result."""
-        p = self._parameters
         if not self._is_visible:
-            return self.move(frame, found, p.drift_learning_rate, p.rigid_network_share)
+            return self.move(frame, found, DRIFT_LEARNING_RATE, RIGID_NETWORK_SHARE)
         seen = (found - self._xyxy) / sides(self._xyxy)
-        self._offset = self._offset + p.offset_rate * (seen - self._offset)
-        extra_share = self.deformability * (p.deformable_network_share - p.rigid_network_share)
-        self._network_share = p.rigid_network_share + extra_share
+        self._offset = self._offset + OFFSET_RATE * (seen - self._offset)
+        extra_share = self.deformability * (DEFORMABLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
+        self._network_share = RIGID_NETWORK_SHARE + extra_share
         mixed = self._shifted(self._network_share)
-        is_small = sides(self._xyxy)[:2].prod() < p.small_side**2
-        least_iou = p.small_drift_iou if is_small else p.drift_iou
+        is_small = sides(self._xyxy)[:2].prod() < SMALL_SIDE**2
+        least_iou = SMALL_DRIFT_IOU if is_small else DRIFT_IOU
         if overlap(self._shifted(1.0), self._xyxy) < least_iou:
-            return self.move(frame, mixed, p.drift_learning_rate, size_rate=1.0)
+            return self.move(frame, mixed, DRIFT_LEARNING_RATE, size_rate=1.0)
         return mixed
 
     def move(self, frame: Array, xyxy: Floats, learning_rate: float, size_rate: float) -> Floats:

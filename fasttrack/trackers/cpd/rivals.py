@@ -9,52 +9,43 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.boxes import box_iou
-from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.shape import boxes_apart
+from fasttrack.trackers.exclusion import COINCIDING_IOU
 from fasttrack.trackers.kcf import KCFTracker
+
+# Rivals are followed while they are within this many boxes of the target.
+RIVAL_BOXES = 3.0
 
 
 @dataclass(eq=False)
 class Rival:
-    """Another object of the target's kind.
-
-    Attributes:
-        vector: Its descriptor.
-        identity: The running mean of the log odds that it is the target after all. None if it
-            surely is not, as when the two were seen side by side.
-    """
+    """An object that surely is not the target, and its descriptor."""
 
     xyxy: Floats
     vector: Floats32
-    identity: float | None
 
 
 class Rivals:
     """The rivals in this shot. One is dropped as soon as its filter loses it."""
 
-    def __init__(self, parameters: CPDParameters) -> None:
-        self._parameters = parameters
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
         self._filters = KCFTracker.create_backend("fast", threads=1)
         self._rivals: list[Rival] = []
 
     def __len__(self) -> int:
         return len(self._rivals)
 
-    @property
-    def has_stranger(self) -> bool:
-        """Whether any rival surely is not the target, as a find that was refused may yet be."""
-        return any(rival.identity is None for rival in self._rivals)
-
     def add(self, frame: Array, rival: Rival) -> None:
         """Follow a rival, in place of the one that is there already or else of the oldest."""
         x1, y1, x2, y2 = rival.xyxy.tolist()
         is_inside = 0 < x1 + x2 < 2 * frame.shape[1] and 0 < y1 + y2 < 2 * frame.shape[0]
-        if not (is_inside and self._parameters.max_rivals):
+        if not (is_inside and self._capacity):
             return
-        if known := self.at(rival.xyxy, self._parameters.coinciding_iou):
+        if known := self.at(rival.xyxy, COINCIDING_IOU):
             self.remove(known)
-        elif len(self) == self._parameters.max_rivals:
-            self.remove(min(self._rivals, key=lambda other: other.identity is None))
+        elif len(self) == self._capacity:
+            self.remove(self._rivals[0])
         self._filters.start(frame, rival.xyxy[None], np.array([len(self)]))
         self._rivals.append(rival)
 
@@ -75,8 +66,7 @@ class Rivals:
 
     def keep_near(self, xyxy: Floats) -> None:
         """Drop the rivals that are too far from the target's box to be confused with it."""
-        reach = self._parameters.rival_boxes
-        self._keep([boxes_apart(rival.xyxy, xyxy) <= reach for rival in self._rivals])
+        self._keep([boxes_apart(rival.xyxy, xyxy) <= RIVAL_BOXES for rival in self._rivals])
 
     def remove(self, rival: Rival) -> None:
         """Stop following a rival."""

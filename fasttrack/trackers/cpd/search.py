@@ -8,13 +8,23 @@ import numpy as np
 
 from fasttrack.core.arrays import Array, Floats
 from fasttrack.core.geometry import clip_xyxy
-from fasttrack.matching.search import SAME_OBJECT_IOU, Tile, Tiling
+from fasttrack.matching.search import SAME_PEAK_IOU, Tile, Tiling
 from fasttrack.trackers.cpd.appearance import best_peaks
 from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.shape import overlap, searched_size
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.cpd.verifier import Verification, Verifier
 from fasttrack.trackers.views import central_region
+
+# Sizes to search for, with the rough odds of each. The network bridges about 1.4x either way, so
+# they cover 0.45x to 4.5x.
+SCALE_ODDS = ((1, 1), (1.75, 0.25), (3, 0.06), (0.6, 0.2))
+CENTRAL_ODDS = 0.6
+# After a cut the allowance starts at the most, and falls by a factor with each frame. It falls
+# faster once every tile has been read, since reading one again seldom finds more.
+BURST_DECAY, SWEPT_BURST_DECAY = 0.92, 0.5
+# A verification costs as much as 18,000 pixels, so only the best few of a frame get one.
+SEARCH_CANDIDATES = 2
 
 
 class Search(Stored):
@@ -47,10 +57,10 @@ class Search(Stored):
         # Only the first box is known to be right, so lean on its aspect ratio.
         size = searched_size(np.sqrt(size * first_size * np.sqrt(size.prod() / first_size.prod())))
         whole = np.array([0.0, 0.0, width, height])
-        self._sweeps = [(whole, scale * size, odds) for scale, odds in p.scale_odds]
+        self._sweeps = [(whole, scale * size, odds) for scale, odds in SCALE_ODDS]
         if Tiling(whole, size).tile_count > 1:
             central = clip_xyxy(central_region(xyxy, (width, height)), frame.shape)
-            self._sweeps.append((central, size, p.central_odds))
+            self._sweeps.append((central, size, CENTRAL_ODDS))
         self._tiles_read = [0] * len(self._sweeps)
         self._saved_pixels, self._burst_pixels = 0.0, float(p.most_pixels * after_cut)
 
@@ -67,8 +77,8 @@ class Search(Stored):
         """
         found = [place for tile in self._next_tiles() for place in verifier.scan(frame, tile)]
         if known is not None:
-            found = [c for c in found if overlap(c.xyxy, known) < SAME_OBJECT_IOU]
-        best = best_peaks(found, self._parameters.search_candidates)
+            found = [c for c in found if overlap(c.xyxy, known) < SAME_PEAK_IOU]
+        best = best_peaks(found, SEARCH_CANDIDATES)
         return [verifier.verify_candidate(frame, candidate.xyxy) for candidate in best]
 
     def _next_tiles(self) -> list[Tile]:
@@ -77,7 +87,7 @@ class Search(Stored):
         self._saved_pixels = min(self._saved_pixels + earned, p.most_pixels)
         tilings = [Tiling(region, size) for region, size, _ in self._sweeps]
         is_swept = all(n >= tiling.tile_count for n, tiling in zip(read, tilings, strict=True))
-        self._burst_pixels *= p.swept_burst_decay if is_swept else p.burst_decay
+        self._burst_pixels *= SWEPT_BURST_DECAY if is_swept else BURST_DECAY
 
         def due(index: int) -> float:
             # The quickest search repeats each sweep at a period of sqrt(cost / odds).

@@ -17,6 +17,9 @@ SAME_PLACE_IOU = 0.4
 SEARCHED_SCALE = 1.1
 # Below this side, in the frame's pixels, a search finds noise and takes very long.
 SMALLEST_SEARCHED_SIDE = 8.0
+# Slow, because a box shrinks or swells over the last verifications before a loss.
+USUAL_SIZE_RATE = 0.15
+MARGIN_NOISE = 0.0
 
 
 def overlap(a: Floats, b: Floats) -> float:
@@ -50,20 +53,16 @@ class Margins(Stored):
     """How a network's box for this target differs from the box that the user drew.
 
     A network has its own idea of where an object ends. Each verification starts from the last box,
-    so even a small difference would add up. One no larger than `noise`, in sides, is mostly the
-    network's error on that frame, and counts less.
+    so even a small difference would add up.
     """
 
     STORED = ("_shares",)
-
-    def __init__(self, noise: float) -> None:
-        self._noise = noise
 
     def start(self, found: Floats, drawn: Floats) -> None:
         """Measure the difference on the first frame. A box that misses the target gives none."""
         shares = (drawn - found) / sides(found) * same_place(found, drawn)
         energy = float(shares @ shares)
-        self._shares = shares * (energy and energy / (energy + self._noise**2))
+        self._shares = shares * (energy and energy / (energy + MARGIN_NOISE**2))
 
     def apply(self, found: Floats) -> Floats:
         """A later box of that network, as the user would have drawn it."""
@@ -79,9 +78,9 @@ class UsualSize(Stored):
         """Begin with the first box."""
         self.first = self._usual = xyxy[2:] - xyxy[:2]
 
-    def learn(self, xyxy: Floats, rate: float) -> None:
+    def learn(self, xyxy: Floats) -> None:
         """Move towards a box that surely holds the target."""
-        self._usual = self._usual * ((xyxy[2:] - xyxy[:2]) / self._usual) ** rate
+        self._usual = self._usual * ((xyxy[2:] - xyxy[:2]) / self._usual) ** USUAL_SIZE_RATE
 
     def at(self, xyxy: Floats) -> Floats:
         """A box of the usual size, with the centre of this one."""

@@ -16,10 +16,10 @@ from fasttrack.core.probability import sigmoid
 from fasttrack.core.track import Track
 from fasttrack.models.descriptor import Descriptor
 from fasttrack.models.siamese import SiameseNetwork
-from fasttrack.trackers.base import BaseTracker
+from fasttrack.trackers.base import BaseTracker, check_rate
 from fasttrack.trackers.cpd.identity import Identity
-from fasttrack.trackers.cpd.parameters import CPDParameters, VerifyIntervals
-from fasttrack.trackers.cpd.recogniser import NO_BOXES, Recogniser
+from fasttrack.trackers.cpd.judge import NO_BOXES, Judge
+from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.state_machine import State, StateMachine
 from fasttrack.trackers.cpd.verifier import Verifier
 from fasttrack.trackers.cpdnet import CPDNetTracker
@@ -27,24 +27,29 @@ from fasttrack.trackers.siamese.nano import CloseNanoTrack
 
 Local = Literal["siamfc", "nano", "cpdnet"]
 
+# Frames between verifications of a rigid, a deformable and a doubtful target.
+INTERVALS, NANO_INTERVALS = (9, 3, 2), (5, 2, 2)
+
 
 class CPDTracker(BaseTracker):
     """A long-term tracker: it reports when the target is gone, and finds it again anywhere.
 
     A correlation filter moves the box on every frame. Every few frames, and whenever the filter
     falters, a network verifies the box and corrects it. After a loss or a cut the central view is
-    searched, and then the periphery, a few tiles a frame. Each find must pass an identity check.
+    searched, and then the periphery, a few tiles a frame. One calibrated probability that a box
+    holds the target decides what is reported, learned and searched for, and is the score.
 
     Args:
         local: "siamfc" needs only the shipped weights. "nano" adds NanoTrack, which is
             downloaded on first use. "cpdnet" is the paper's network alone, on every frame.
         model: Weights of your own, from `fasttrack train siamfc` (`cpdtrack` for "cpdnet").
         threads: How many the networks compute on; FASTTRACK_THREADS by default.
-        parameters: Thresholds and intervals in place of the tuned ones.
+        parameters: Settings in place of the defaults.
         descriptor: Weights of your own, from `fasttrack train descriptor`.
 
     Raises:
         ValueError: `local` is unknown, or a file is not the right kind of model.
+        TypeError: `parameters` is no `CPDParameters`.
 
     Examples:
         >>> import numpy as np
@@ -61,7 +66,7 @@ class CPDTracker(BaseTracker):
         (True, 18)
     """
 
-    STATE_VERSION = 2
+    STATE_VERSION = 3
 
     def __init__(
         self,
@@ -75,6 +80,8 @@ class CPDTracker(BaseTracker):
         super().__init__()
         if local not in get_args(Local):
             raise ValueError(f"unknown local {local!r}; choose from {', '.join(get_args(Local))}")
+        if not isinstance(parameters, CPDParameters | None):
+            raise TypeError(f"parameters must be a CPDParameters, got {parameters!r}")
         if local == "cpdnet" and (parameters or descriptor):
             raise ValueError("local='cpdnet' takes neither parameters nor a descriptor")
         model, descriptor = (path and str(Path(path).absolute()) for path in (model, descriptor))
@@ -86,11 +93,6 @@ class CPDTracker(BaseTracker):
         }
         self._parameters = parameters or CPDParameters()
         self._load(**self._options)
-
-    @property
-    def checks_identity(self) -> bool:
-        """False for ``local="cpdnet"``, which has only `init`, `update` of a frame and `state`."""
-        return self._cpdnet is None
 
     @property
     def state(self) -> State:
@@ -105,6 +107,14 @@ class CPDTracker(BaseTracker):
         """Whether the last frame began a new shot."""
         return self._started().is_cut
 
+    @property
+    def candidate(self) -> Track | None:
+        """The likeliest box on the last frame, even if it is too unlikely to report, or None."""
+        machine = self._started()
+        if machine.candidate is None:
+            return None
+        return Track(machine.xyxy.copy(), sigmoid(machine.log_odds), machine.log_odds >= 0)
+
     def update(self, frame: FrameLike, others: ArrayLike | None = None) -> Track:
         """Find the target on the next frame.
 
@@ -114,8 +124,8 @@ class CPDTracker(BaseTracker):
                 anew in one, nothing is learned while it touches one, and they serve as negatives.
 
         Returns:
-            The box, whether the target is visible, and a score: from 0.5 for an even chance that
-            the box holds this very object, to 1. It is below 0.5 while the target is not visible.
+            The box, whether the target is visible, and a score: the probability that the box holds
+            this very object. It is at least 0.5 while the target is visible, and else below.
 
         Raises:
             RuntimeError: `init` has not been called.
@@ -144,25 +154,32 @@ class CPDTracker(BaseTracker):
         image = as_frame(frame)
         boxes = as_target_boxes(xyxy, image.shape)
         with self._lock:
-            verifier, identity = self._started().verifier, self._started().recogniser.identity
-            pairs = zip(identity.describe(image, boxes), boxes, strict=True)
-            odds = [identity.log_odds(v, verifier.verify(image, box).evidence) for v, box in pairs]
+            verifier, judge = self._started().verifier, self._started().judge
+            pairs = zip(boxes, judge.identity.describe(image, boxes), strict=True)
+            odds = [judge.appearance(verifier.verify(image, box), vector) for box, vector in pairs]
         return sigmoid(np.array(odds))
 
-    def correct(self, frame: FrameLike, xyxy: ArrayLike) -> None:
+    def correct(self, frame: FrameLike, xyxy: ArrayLike, rate: float | None = None) -> None:
         """Move to a box known to be right. Unlike `init`, this keeps what has been learned.
 
         Args:
             frame: The picture that the box is on. The next `update` takes the one after it.
             xyxy: The box.
+            rate: How far the model moves towards the appearance in that box, from 0 (it is kept)
+                to 1 (it starts afresh, as with `init`). By default the box is added to the stored
+                views, and only the correlation filter starts afresh.
 
         Raises:
             RuntimeError: `init` has not been called.
-            ValueError: The box is not usable.
+            ValueError: The box is not usable, or `rate` is outside 0..1.
         """
+        check_rate(rate)
         with self._lock:
             machine, image = self._started(), self._next_frame(frame)
-            machine.correct(image, as_box(xyxy, image.shape))
+            if rate == 1:
+                self.init(image, xyxy)
+            else:
+                machine.correct(image, as_box(xyxy, image.shape), rate)
 
     def add_example(self, frame: FrameLike, xyxy: ArrayLike) -> None:
         """Learn another view of the target, from any frame. The box that is followed stays.
@@ -178,9 +195,7 @@ class CPDTracker(BaseTracker):
         image = as_frame(frame)
         box = as_box(xyxy, image.shape)
         with self._lock:
-            verifier, identity = self._started().verifier, self._started().recogniser.identity
-            identity.positives.add(identity.describe(image, box), pin=True)
-            verifier.add_positive(image, box)
+            self._started().add_example(image, box)
 
     def add_distractor(self, frame: FrameLike, xyxy: ArrayLike) -> None:
         """Learn that an object, on any frame, is not the target.
@@ -199,7 +214,7 @@ class CPDTracker(BaseTracker):
         image = as_frame(frame)
         box = as_box(xyxy, image.shape)
         with self._lock:
-            verifier, identity = self._started().verifier, self._started().recogniser.identity
+            verifier, identity = self._started().verifier, self._started().judge.identity
             vector = identity.describe(image, box)
             identity.negatives.add(vector, pin=True)
             if identity.positives.forget_nearer(vector):
@@ -233,9 +248,9 @@ class CPDTracker(BaseTracker):
 
     def _new_machine(self) -> StateMachine:
         p = self._parameters
-        intervals = VerifyIntervals(*(p.intervals if self._nano is None else p.nano_intervals))
-        recogniser = Recogniser(Identity(self._descriptor, p), p)
-        return StateMachine(Verifier(self._network, self._nano, p), recogniser, intervals, p)
+        intervals = p.intervals or (INTERVALS if self._nano is None else NANO_INTERVALS)
+        verifier = Verifier(self._network, self._nano)
+        return StateMachine(verifier, Judge(Identity(self._descriptor), p), intervals, p)
 
     def _started(self) -> StateMachine:
         self._require_init()

@@ -16,7 +16,6 @@ from fasttrack.trackers.cpd.appearance import (
     SiameseModel,
     best_peaks,
 )
-from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.shape import boxes_apart, overlap, same_place, searched_size, sides
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.siamese.nano import CloseNanoTrack
@@ -25,6 +24,17 @@ from fasttrack.trackers.siamese.nano import CloseNanoTrack
 NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 416
 # Later surveys for distractors take these places in turn, in boxes from the target.
 SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))
+# How many distractors the first survey learns, and each later one from the peaks above a logit.
+FIRST_DISTRACTORS, LATER_DISTRACTORS, SURVEY_LOGIT_FLOOR = 10, 2, -6.0
+# Distractors are the best matches that overlap the target less than this.
+DISTRACTOR_IOU = 0.1
+# How many peaks a tile yields above a logit, and the rough evidence that makes one worth verifying.
+SCAN_PEAKS, SCAN_LOGIT_FLOOR, TO_VERIFY = 4, -3.5, -3.3
+# What a peak nearby pays for each box of distance, when one is chosen to be verified.
+DISTANCE_PENALTY = 2.0
+# With NanoTrack, evidence is a share of the shipped network's, NanoTrack's, and their IoU.
+SHIPPED_SHARE, AGREEMENT_WEIGHT, NEUTRAL_AGREEMENT = 0.85, 3.8, 0.9
+NANO_BOX_SHARE = 0.6
 
 
 class Verification(NamedTuple):
@@ -40,12 +50,9 @@ class Verifier(Stored):
 
     STORED = ("_siamese", "_nano", "_surveys")
 
-    def __init__(
-        self, network: SiameseNetwork, nano: CloseNanoTrack | None, parameters: CPDParameters
-    ) -> None:
-        self._parameters = parameters
-        self._siamese = SiameseModel(network, parameters)
-        self._nano = None if nano is None else NanoModel(nano, parameters)
+    def __init__(self, network: SiameseNetwork, nano: CloseNanoTrack | None) -> None:
+        self._siamese = SiameseModel(network)
+        self._nano = None if nano is None else NanoModel(nano)
         self._models: list[AppearanceModel] = [m for m in (self._siamese, self._nano) if m]
         self._surveys = 0
 
@@ -56,18 +63,18 @@ class Verifier(Stored):
         around = clip_xyxy(window_around(xyxy, FIRST_SURVEY_SIDE, FIRST_SURVEY_SIDE), frame.shape)
         tiling = Tiling(around, searched_size(xyxy[2:] - xyxy[:2]))
         tiles = [tiling[index] for index in range(tiling.tile_count)]
-        return self._survey(frame, xyxy, tiles, self._parameters.first_distractors, -math.inf)
+        return self._survey(frame, xyxy, tiles, FIRST_DISTRACTORS, -math.inf)
 
     def verify(self, frame: Array, xyxy: Floats) -> Verification:
         """Look for the target within about half a box of `xyxy`."""
         own = self._siamese.localize(frame, xyxy)
         if self._nano is None:
             return Verification(own.xyxy, own.evidence, (own.template,))
-        p, nano, trust = self._parameters, self._nano.localize(frame, xyxy), self._nano.trust
-        agreement = p.agreement_weight * (overlap(own.xyxy, nano.xyxy) - p.neutral_agreement)
+        nano, trust = self._nano.localize(frame, xyxy), self._nano.trust
+        agreement = AGREEMENT_WEIGHT * (overlap(own.xyxy, nano.xyxy) - NEUTRAL_AGREEMENT)
         return Verification(
-            own.xyxy + trust * p.nano_box_share * (nano.xyxy - own.xyxy),
-            p.shipped_share * own.evidence + nano.evidence + trust * agreement,
+            own.xyxy + trust * NANO_BOX_SHARE * (nano.xyxy - own.xyxy),
+            SHIPPED_SHARE * own.evidence + nano.evidence + trust * agreement,
             (own.template, nano.template),
         )
 
@@ -82,15 +89,13 @@ class Verifier(Stored):
             places = [place for place in places if not same_place(place.xyxy, known)]
         if not places:
             return None
-        penalty = self._parameters.distance_penalty
-        best = max(places, key=lambda c: c.evidence - penalty * boxes_apart(c.xyxy, xyxy))
+        best = max(places, key=lambda c: c.evidence - DISTANCE_PENALTY * boxes_apart(c.xyxy, xyxy))
         return self.verify(frame, best.xyxy)
 
     def scan(self, frame: Array, tile: Tile) -> list[Peak]:
         """The places in a tile that are worth verifying."""
-        p = self._parameters
-        places = self._siamese.scan(frame, tile, p.scan_peaks, p.scan_logit_floor)
-        return [place for place in places if place.evidence > p.to_verify]
+        places = self._siamese.scan(frame, tile, SCAN_PEAKS, SCAN_LOGIT_FLOOR)
+        return [place for place in places if place.evidence > TO_VERIFY]
 
     def add_positive(self, frame: Array, xyxy: Floats) -> None:
         """Learn a box that surely shows the target."""
@@ -112,8 +117,8 @@ class Verifier(Stored):
         if not is_centred:
             self._surveys += 1
         turn = (0, 0) if is_centred else SURVEY_OFFSETS[(self._surveys - 1) % len(SURVEY_OFFSETS)]
-        p, tile = self._parameters, _nearby_tile(xyxy + sides(xyxy) * (turn * 2))
-        return self._survey(frame, xyxy, [tile], p.later_distractors, p.survey_logit_floor)
+        tile = _nearby_tile(xyxy + sides(xyxy) * (turn * 2))
+        return self._survey(frame, xyxy, [tile], LATER_DISTRACTORS, SURVEY_LOGIT_FLOOR)
 
     def add_distractor(self, frame: Array, xyxy: Floats) -> None:
         """Learn a box that surely shows something else."""
@@ -127,8 +132,11 @@ class Verifier(Stored):
         peaks = [
             peak for tile in tiles for peak in self._siamese.scan(frame, tile, count + 1, floor)
         ]
-        limit = self._parameters.distractor_iou
-        others = [peak for peak in best_peaks(peaks, count + 1) if overlap(xyxy, peak.xyxy) < limit]
+        others = [
+            peak
+            for peak in best_peaks(peaks, count + 1)
+            if overlap(xyxy, peak.xyxy) < DISTRACTOR_IOU
+        ]
         for peak in others:
             self.add_distractor(frame, peak.xyxy)
         return others

@@ -11,7 +11,7 @@ from fasttrack.core.arrays import Array, Bools, Floats, Ints
 from fasttrack.core.boxes import box_iou
 from fasttrack.core.cuts import CutDetector
 from fasttrack.core.geometry import box_around, centre_and_size
-from fasttrack.trackers.exclusion import SAME_OBJECT_IOU
+from fasttrack.trackers.exclusion import COINCIDING_IOU
 
 # A box stops shrinking here: below it the network sees only interpolation.
 SMALLEST_SIDE = 8.0
@@ -133,7 +133,7 @@ class SiameseBackend:
     def recognises(self, frame: Array, xyxy: Floats, row: int) -> bool:
         target = self._targets[row].placed(xyxy)
         (found,) = self._method.follow(frame, [target])
-        is_there = box_iou(found.xyxy, target.xyxy).item() > SAME_OBJECT_IOU
+        is_there = box_iou(found.xyxy, target.xyxy).item() > COINCIDING_IOU
         return is_there and found.score >= self._method.score_after_cut
 
     def move(self, xyxy: Floats, rows: Ints) -> None:

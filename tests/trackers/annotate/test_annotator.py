@@ -16,7 +16,7 @@ def test_objects_with_marks_of_their_own():
     marked = [(25, 0), (10, 0), (18, 0), (30, 1)]
     annotator = Annotator([Mark(f, k + 5, scene.boxes[f, k]) for f, k in marked], "kcf", back_to=3)
     clip, prepared, indices = Clip(scene), [], []
-    for index, _, _, found in annotator.process(clip, on_prepare=lambda: prepared.append(1)):
+    for index, _, _, found, _ in annotator.process(clip, on_prepare=lambda: prepared.append(1)):
         indices.append(index)
         assert found.tracker_id.tolist() == [5, 6]
         assert found.detected.tolist() == [(index, k) in marked for k in (0, 1)]
@@ -32,7 +32,7 @@ def test_a_jump_is_covered_from_the_other_side():
     scene = Scene(30, speed=0.5, side=30)
     scene.boxes[:15] -= (100, 0, 100, 0)
     marks = [Mark(f, 1, scene.boxes[f, 0]) for f in (0, 29)]
-    boxes = [found.xyxy[0] for *_, found in Annotator(marks, "kcf").process(Clip(scene))]
+    boxes = [found.xyxy[0] for *_, found, _ in Annotator(marks, "kcf").process(Clip(scene))]
     assert paired_iou(boxes, scene.boxes[:, 0]).min() > 0.7
 
 
@@ -49,7 +49,7 @@ def test_bad_marks():
         Annotator([Mark(0, 1, [0, 0, 9, 9]), Mark.absent(0, 1)])
 
 
-def test_steps_are_the_one_record_and_unpack_as_four(tmp_path, monkeypatch):
+def test_steps_are_the_one_record(tmp_path, monkeypatch):
     monkeypatch.setattr("fasttrack.trackers.annotate.results.MAX_HELD_BYTES", 0)
     scene = Scene(8)
     video = write_video(tmp_path / "a.mp4", scene)
@@ -58,8 +58,8 @@ def test_steps_are_the_one_record_and_unpack_as_four(tmp_path, monkeypatch):
     steps = list(annotator.process(reader))
     assert not steps[2].is_loaded
     for step, picture in zip(steps, ft.read_frames(video), strict=True):
-        index, _, frame, found = step
-        assert isinstance(step, ft.Step)
+        index, _, frame, found, _ = step
+        assert type(step) is ft.Step
         assert (index, found.labels, step.source) == (step.index, ["dog"], reader)
         assert np.array_equal(frame, picture)
     assert pickle.loads(pickle.dumps(steps[1])).detections == steps[1].detections

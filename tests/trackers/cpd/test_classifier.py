@@ -4,11 +4,10 @@ import pytest
 from fasttrack.trackers.cpd.classifier import (
     MAX_DISTRACTORS,
     MAX_POSITIVES,
+    RIDGE,
     Classifier,
     _features,
 )
-
-RIDGE = 0.07
 
 
 def templates(count, seed, common=0.0):
@@ -16,7 +15,7 @@ def templates(count, seed, common=0.0):
 
 
 def taught(positives, distractors):
-    classifier = Classifier(RIDGE)
+    classifier = Classifier()
     classifier.start(positives[0])
     for positive in positives[1:]:
         classifier.add_positive(positive)

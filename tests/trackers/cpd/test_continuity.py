@@ -39,6 +39,16 @@ def test_a_target_is_nearly_always_hidden_while_another_object_stands_in_front()
     assert sum(map(is_hidden_by_a_slow_passer_by, range(8))) >= 6
 
 
+def test_the_score_stays_low_on_what_has_slowly_replaced_the_target():
+    """The target goes behind a piece of scenery, and does not come out."""
+    bush, scores = BOX + np.array([60, -20, 110, 20]), []
+    for seed in range(3):
+        cover, shifts = texture(98, 100, seed=20 + seed), np.minimum(np.arange(200), 85)
+        scenes = (paste(BACKGROUND.copy(), sprite(seed), BOX + np.tile([x, 0], 2)) for x in shifts)
+        scores += [t.score for t in run([paste(scene, cover, bush) for scene in scenes])[100:]]
+    assert max(scores) < 0.8
+
+
 def test_the_network_sees_a_target_alike_however_dark_it_is():
     scene, network = paste(BACKGROUND.copy(), sprite(0), BOX), SiameseNetwork(brightens=True)
     dim, dark = (network.kernel((scene * gain).astype(np.uint8), BOX) for gain in (0.4, 0.1))

@@ -14,7 +14,7 @@ from tests.stored import named_classes
 
 TARGET = sprite(0)
 # The same pattern in other colours: the Siamese network finds it very like the target.
-STRANGER = TARGET[..., [1, 0, 2]]
+STRANGER = TARGET[..., [2, 0, 1]]
 BOX, BESIDE = np.array([130.0, 90, 178, 138]), np.array([200.0, 90, 248, 138])
 ROOMS = [
     texture(320, 240, seed, 14, 0.7, (60 + 50 * seed, 120, 170 - 40 * seed)) for seed in range(3)
@@ -117,12 +117,28 @@ def test_a_second_view_is_learned_and_the_first_is_kept(method):
     assert visible(tracker, shot(2, (TARGET, BOX)), 6)[-1]
 
 
+@pytest.mark.parametrize(("rate", "knows"), [(0, [True, False]), (1, [False, True])])
+def test_a_correction_keeps_or_replaces_the_model_by_its_rate(rate, knows):
+    tracker, frame = following(shot(0, (TARGET, BOX))), shot(1, (STRANGER, BESIDE))
+    tracker.correct(frame, BESIDE, rate)
+    np.testing.assert_array_equal(tracker.candidate.xyxy, BESIDE)
+    both = shot(2, (TARGET, BOX), (STRANGER, BESIDE))
+    assert (tracker.identify(both, [BOX, BESIDE]) > 0.5).tolist() == knows
+    with pytest.raises(ValueError, match="rate"):
+        tracker.correct(frame, BESIDE, 2)
+
+
+def test_a_high_identity_bias_takes_up_a_stranger_after_a_cut():
+    tracker = ft.CPDTracker(parameters=ft.CPDParameters(identity_bias=20))
+    tracker.init(shot(0, (TARGET, BOX)), BOX)
+    assert visible(tracker, shot(1, (STRANGER, BOX)), 6)[-1]
+
+
 def test_the_calls_need_a_started_tracker_with_an_identity_check():
     frame, tracker = shot(0, (TARGET, BOX)), ft.CPDTracker("cpdnet")
     with pytest.raises(RuntimeError, match="init"):
         ft.CPDTracker().identify(frame, BOX)
     tracker.init(frame, BOX)
-    assert not tracker.checks_identity
     with pytest.raises(ValueError, match="no identity check"):
         tracker.update(frame, others=[BESIDE])
 

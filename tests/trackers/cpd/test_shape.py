@@ -6,26 +6,20 @@ from fasttrack.trackers.cpd.shape import Margins, UsualSize, boxes_apart
 BOX = np.array([10.0, 20, 30, 100])
 
 
-def started(kind, *arguments, **options):
-    part = kind(**options)
+def started(kind, *arguments):
+    part = kind()
     part.start(*arguments)
     return part
 
 
 def test_margins_carry_over_to_another_place_and_scale():
     found = np.array([6.0, 22, 36, 96])
-    margins = started(Margins, found, BOX, noise=0)
+    margins = started(Margins, found, BOX)
     np.testing.assert_allclose(margins.apply(3 * found + 50), 3 * BOX + 50)
 
 
-def test_a_margin_as_small_as_the_noise_counts_half():
-    found = BOX + np.array([2, 0, 2, 0])
-    margins = started(Margins, found, BOX, noise=np.hypot(0.1, 0.1))
-    np.testing.assert_allclose(margins.apply(found), (found + BOX) / 2)
-
-
 def test_a_network_that_misses_the_target_gives_no_margins():
-    np.testing.assert_array_equal(started(Margins, BOX + 30, BOX, noise=0).apply(2 * BOX), 2 * BOX)
+    np.testing.assert_array_equal(started(Margins, BOX + 30, BOX).apply(2 * BOX), 2 * BOX)
 
 
 def test_distances_and_gaps_in_size_are_relative_to_the_box():
@@ -40,7 +34,7 @@ def test_distances_and_gaps_in_size_are_relative_to_the_box():
 def test_the_usual_size_ignores_a_brief_change_and_follows_a_lasting_one():
     size, widths = started(UsualSize, BOX), []
     for _ in range(40):
-        size.learn(BOX / 2, 0.15)
+        size.learn(BOX / 2)
         widths.append(np.ptp(size.at(BOX)[::2]))
     assert widths[0] > 17
     assert widths[-1] == pytest.approx(10, abs=0.1)

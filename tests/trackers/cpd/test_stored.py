@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fasttrack as ft
+from fasttrack.core import migration
 from fasttrack.trackers.cpd import State
 from tests.scenes import Scene
 from tests.stored import load_pickle, named_classes
@@ -46,8 +47,16 @@ def test_a_lost_version_1_tracker_finds_its_target_again(local):
 def test_a_version_1_tracker_learns_its_targets_identity():
     tracker = load_pickle("cpd_siamfc_following")
     resume(tracker, 24)
-    assert len(tracker._machine.recogniser.identity.positives) > 0
     assert tracker.identify(SCENE[23], SCENE.boxes[23]) > 0.9
+    assert tracker.identify(SCENE[23][..., [2, 0, 1]], SCENE.boxes[23]) < 0.5
+
+
+def test_a_version_2_tracker_keeps_the_parameters_that_still_exist():
+    changes = {"identity_bias": -4.1, "intervals": (4, 2, 2), "to_keep": -3.0}
+    state = {"_options": {"local": "siamfc"}, "_parameters": changes, "_machine": None}
+    upgraded = migration.upgrade(ft.CPDTracker, 2, ft.CPDTracker.STATE_VERSION, state)
+    expected = ft.CPDParameters(identity_bias=-4.1, intervals=(4, 2, 2))
+    assert ft.CPDParameters(**upgraded["_parameters"]) == expected
 
 
 def test_a_version_1_network_tracker_keeps_its_views():

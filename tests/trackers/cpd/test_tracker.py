@@ -201,7 +201,7 @@ def test_the_states_of_a_cut_and_a_return(tracker):
 
 
 def test_parameters_are_obeyed_and_stored(pixels_read):
-    tracker = ft.CPDTracker(parameters=CPDParameters(intervals=(1, 1, 1), relax_factor=1))
+    tracker = ft.CPDTracker(parameters=CPDParameters(intervals=(1, 1, 1)))
     tracker.init(SCENE[0], SCENE.boxes[0, 0])
     tracker = pickle.loads(pickle.dumps(tracker))
     pixels_read.clear()

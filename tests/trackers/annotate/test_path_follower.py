@@ -5,12 +5,12 @@ import pytest
 
 import fasttrack as ft
 from fasttrack import Annotator, Mark
-from fasttrack.trackers.annotate import hindsight
+from fasttrack.trackers.annotate import path_follower
 from tests.scenes import paste, sprite, texture
 from tests.trackers.annotate.clips import Clip, annotate, visible
 
 TARGET = sprite(0)
-STRANGER = TARGET[..., [1, 0, 2]]
+STRANGER = TARGET[..., [2, 0, 1]]
 # So like the target that only a mark can tell them apart.
 DOUBLE = (0.85 * TARGET + 0.15 * sprite(8)).astype(np.uint8)
 BOX, CORNER = np.array([300.0, 150, 348, 198]), np.array([20.0, 290, 68, 338])
@@ -47,7 +47,9 @@ def test_a_shot_is_not_judged_by_its_first_frame():
     blends = [(1 - share) * TARGET + share * sprite(8) for share in np.linspace(0, 1, 5)]
     morph = [shot(1, 1, picture.astype(np.uint8))[0] for picture in blends]
     frames = shot(6, 0, TARGET) + morph + shot(20, 1, sprite(8))
-    assert visible(annotate(frames, [Mark(0, 1, BOX)])[1])[-1] < 11
+    seen = visible(annotate(frames, [Mark(0, 1, BOX)])[1])
+    # The other object is whole from frame 10, and the probability takes two verifications to fall.
+    assert seen[:8] == list(range(8)) and seen[-1] < 14
 
 
 @pytest.mark.parametrize("mark", [Mark.distractor(12, 1, BOX), Mark(12, 2, BOX)])
@@ -58,8 +60,15 @@ def test_one_mark_clears_the_whole_shot_of_a_double(mark):
     assert visible(boxes[1]) == [*range(6), *range(16, 24)]
 
 
+def test_only_a_box_in_doubt_is_flagged_as_unsure():
+    faded = (0.3 * TARGET + 0.7 * sprite(8)).astype(np.uint8)
+    frames = shot(25, 0, TARGET) + shot(6, 1, faded)
+    found = [step.detections for step in Annotator([Mark(0, 1, BOX)]).process(Clip(frames))]
+    assert [n for n, each in enumerate(found) if each.data["is_unsure"]] == [*range(25, 31)]
+
+
 def test_a_long_absence_does_not_hold_the_results_up_for_ever(monkeypatch):
-    monkeypatch.setattr(hindsight, "HORIZON_FRAMES", 5)
+    monkeypatch.setattr(path_follower, "HORIZON_FRAMES", 5)
     read = []
 
     class Counted(Clip):

@@ -8,9 +8,7 @@ import numpy as np
 
 from fasttrack.core.boxes import box_iou
 from fasttrack.trackers.annotate.rows import Row, Support
-
-# Boxes that overlap this much hold one object, or one that hides another.
-COINCIDING_IOU = 0.5
+from fasttrack.trackers.exclusion import COINCIDING_IOU
 
 Pair = tuple[int, int]
 
@@ -25,7 +23,7 @@ def coinciding(rows: Mapping[int, Row]) -> list[Pair]:
     return [(ids[a], ids[b]) for a, b in zip(first.tolist(), second.tolist(), strict=True) if a < b]
 
 
-class Exclusion:
+class Conflicts:
     """Finds the objects that claim one place.
 
     Two that the user marked on top of each other, such as a rider and a bicycle, may stay so.
@@ -38,7 +36,7 @@ class Exclusion:
         """Whether two objects were marked in one place."""
         return (min(a, b), max(a, b)) in self._allowed
 
-    def conflicts(self, rows: Mapping[int, Row]) -> Iterator[Pair]:
+    def among(self, rows: Mapping[int, Row]) -> Iterator[Pair]:
         """The pairs of which one must give way. The caller hides it before asking for the next."""
         for a, b in coinciding(rows):
             if rows[a].support is rows[b].support is Support.MARK:
@@ -48,7 +46,7 @@ class Exclusion:
 
     def enforce(self, rows: Mapping[int, Row]) -> None:
         """Hide the weaker of each two final rows, unless marks on both sides vouch for it."""
-        for pair in self.conflicts(rows):
+        for pair in self.among(rows):
             weaker = min((rows[number] for number in pair), key=lambda r: (r.support, r.score))
             if weaker.support < Support.BOTH_WAYS:
                 weaker.hide()
