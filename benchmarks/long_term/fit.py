@@ -28,19 +28,18 @@ from fasttrack.trackers.cpd.presence import Cues, Origin
 ORIGINS = get_args(Origin)
 # The clips are few, so each weight may only have the sign that its cue's meaning gives it.
 APPEARANCE = (
-    "+mean_evidence +mean_first_likeness +mean_likeness -mean_rivalry"
-    " -other_likeness -size_change -out_of_view"
+    "+mean_evidence +mean_first_likeness +mean_likeness -other_likeness -size_change -out_of_view"
 )
-CONTINUITY = "+evidence +first_colour +filter_score +worst_filter_score +agreement -rival_overlap"
+CONTINUITY = "+evidence +first_colour +worst_filter_score -rival_overlap"
 SIGNS = {
     "followed": f"{APPEARANCE} {CONTINUITY}",
-    "found": f"{APPEARANCE} {CONTINUITY} +relative_evidence -leap -competition",
+    "found": f"{APPEARANCE} {CONTINUITY} -leap -competition",
     # The filter learns whatever is reported after a cut, so its score would confirm a stranger.
     # Two faces have the same colours, so colour can only count against a find.
     "after_cut": f"{APPEARANCE} -colour_mismatch -competition",
 }
-# Half of the spliced shots show the target. A film has more shots of others, here three for one.
-STRANGER_ODDS = 3.0
+# Half of the spliced shots show the target. A film has more shots of others, here two for one.
+STRANGER_ODDS = 2.0
 # The first round tracks by these.
 FIRST_WEIGHTS = {
     "followed": {"evidence": 0.3, "first_colour": 4, "other_likeness": -3, "bias": 0.5},

@@ -185,7 +185,8 @@ def away(clips, rng, size=(400, 300)):
         inwards = 1 if shot.truth[:, ::2].mean() < width / 2 else -1
         windows = shot.windows + np.outer(pan * view * inwards, (1, 0, 1, 0))
         truth = np.where(shares_inside(shot.truth, windows)[:, None] < 0.5, np.nan, shot.truth)
-        yield f"away_{shot.clip.name}", size, [shot._replace(windows=windows, truth=truth)]
+        if not np.isnan(truth[0, 0]):
+            yield f"away_{shot.clip.name}", size, [shot._replace(windows=windows, truth=truth)]
 
 
 def as_picture(frame, window, size):

@@ -11,8 +11,8 @@ _SHIPPED = Path(__file__).parents[2] / "models" / "weights"
 # Version 1 was sure of a box from this evidence.
 _SURE_EVIDENCE = 1.2
 _DESCRIPTOR_DIMENSIONS = 320
-# Typical of a box that the tracker is sure of: its log odds and its evidence.
-_SURE_ODDS, _EVIDENCE = 3.0, 6.0
+# The log odds that are typical of a box that the tracker is sure of.
+_SURE_ODDS = 3.0
 # The parameters of version 2 that users can still set.
 _KEPT_PARAMETERS = ("identity_bias", "rotation", "max_rivals", "usual_pixels", "most_pixels")
 
@@ -59,13 +59,12 @@ def _with_candidate(old: dict[str, Any]) -> dict[str, Any]:
         "origin": origin,
         "log_odds": _SURE_ODDS if old["current"] == "following" else 0.0,
         "checks": 1,
-        "means": (old["mean_evidence"], likeness, likeness, 0.0),
+        "means": (old["mean_evidence"], likeness, likeness),
     }
     judge = {
         "identity": recogniser["identity"],
         "rivals": _certain_rivals(recogniser["rivals"]),
         "size": old["size"],
-        "usual_evidence": old["mean_evidence"] if old["current"] == "following" else _EVIDENCE,
     }
     return old | {
         "judge": judge,
@@ -119,7 +118,7 @@ def _state_machine(old: Record) -> dict[str, Any]:
 
 def _verifier(judge: Record) -> dict[str, Any]:
     nano = judge._nano and _appearance(judge._nano) | {"trust": judge._nano_trust}
-    return {"siamese": _appearance(judge._own), "nano": nano, "surveys": judge._surveys}
+    return {"siamese": _appearance(judge._own), "nano": nano}
 
 
 def _appearance(eye: Record) -> dict[str, Any]:

@@ -26,19 +26,19 @@ from fasttrack.models.siamese import (
     window_around,
 )
 from fasttrack.trackers.cpd.classifier import Classifier
-from fasttrack.trackers.cpd.shape import Margins, overlap, sides
+from fasttrack.trackers.cpd.shape import Margins, overlap
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.siamese.base import square_window
 from fasttrack.trackers.siamese.nano import CloseNanoTrack
 
-# The running mean of the templates forgets one within about five.
-RECENT_RATE = 0.3
+# The running mean of the templates forgets one within about ten.
+RECENT_RATE = 0.15
 # Recent templates confirm their own mistakes, so the first keeps this share of the kernel.
 FIRST_SHARE = 0.62
 # A template with its background also matches the place that the target has left.
 BARE_SHARE = 0.4
 # Within one verification, a peak one box from the expected place must be this much likelier.
-MOTION_PENALTY = 6.0
+MOTION_PENALTY = 3.0
 # Evidence adds up the network's logit and expected IoU, and the classifier's score.
 LOGIT_WEIGHT, QUALITY_WEIGHT, CLASSIFIER_WEIGHT, NEUTRAL_SCORE = 0.37, 29.0, 10.0, 0.42
 # In a scan the box is too rough for the expected IoU to tell much.
@@ -48,8 +48,6 @@ NANO_LOGIT_WEIGHT, NEUTRAL_NANO_LOGIT, NANO_CLASSIFIER_WEIGHT = 0.15, 5.0, 3.0
 # NanoTrack's box counts from not at all to fully as its IoU on the first frame spans these.
 NANO_TRUST_IOUS = (0.45, 0.83)
 
-MARGIN_SHIFT, DISTRACTOR_WEIGHT = 0.0, 0.0
-_SHIFTS = np.array([[x, y, x, y] for x in (-1, 1) for y in (-1, 1)])
 _centre_prior = cache(centre_prior)
 _CELL_SHARES = np.arange(KERNEL_CELLS) / KERNEL_CELLS
 
@@ -130,9 +128,7 @@ class SiameseModel(AppearanceModel):
         self._classifier.add_positive(bare)
         self._first, self._recent = _unit_cells(whole + BARE_SHARE * (bare - whole)), whole
         self._kernel = _unit_cells(whole + FIRST_SHARE * (self._first - whole))
-        looks = xyxy + MARGIN_SHIFT * sides(xyxy) * _SHIFTS if MARGIN_SHIFT else [xyxy]
-        found = [look_closer(network, self._kernel, frame, box).xyxy for box in looks]
-        self._margins.start(np.mean(found, axis=0), xyxy)
+        self._margins.start(look_closer(network, self._kernel, frame, xyxy).xyxy, xyxy)
 
     def localize(self, frame: Array, xyxy: Floats) -> Match:
         embedded, window = self._embed_around(frame, xyxy)
@@ -141,8 +137,7 @@ class SiameseModel(AppearanceModel):
         found = self._margins.apply(best.xyxy)
         template = _template_in(embedded, window, found)
         offline = LOGIT_WEIGHT * best.logit + QUALITY_WEIGHT * (best.quality - NEUTRAL_QUALITY)
-        score = self._classifier.score(template)
-        online = CLASSIFIER_WEIGHT * (score - NEUTRAL_SCORE) + DISTRACTOR_WEIGHT * min(score - 0.25, 0)
+        online = CLASSIFIER_WEIGHT * (self._classifier.score(template) - NEUTRAL_SCORE)
         return Match(found, offline + online, template)
 
     def centre_on(self, frame: Array, xyxy: Floats) -> Floats:

@@ -28,10 +28,8 @@ CERTAIN = 7.0
 TYPICAL_EVIDENCE = 6.0
 # Nine in ten true finds after a cut are at least this like the user's view in colour.
 LEAST_COLOUR = 0.55
-# How fast the means along a track move, the worst filter score recovers, and the usual evidence.
-TRACK_RATE, RECOVERY_RATE, USUAL_RATE = 0.25, 0.03, 0.2
-# Evidence this far below its mean is of another object, to which the means do not apply.
-SHARP_FALL = 11.0
+# How fast the means along a track move, and the worst filter score recovers.
+TRACK_RATE, RECOVERY_RATE = 0.25, 0.03
 # Nothing is learned from a box that overlaps another object's by this much.
 TOUCHING_IOU = 0.25
 # Where two objects coincide, the one whose descriptor is nearer by this much is in front.
@@ -47,7 +45,7 @@ class Candidate:
     Attributes:
         xyxy: Its box before the present frame, or the network's if it has just been verified.
         checks: How many times the track has been verified.
-        means: The four running means of `Cues`, in their order.
+        means: The three running means of `Cues`, in their order.
         worst_filter_score, leap: As in `Cues`.
     """
 
@@ -55,14 +53,14 @@ class Candidate:
     origin: Origin
     log_odds: float = CERTAIN
     checks: int = 0
-    means: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
+    means: Sequence[float] = (0.0, 0.0, 0.0)
     worst_filter_score: float = 1.0
     leap: float = 0.0
 
     @classmethod
     def drawn(cls, xyxy: Floats) -> Candidate:
         """The track that begins with a box from the user."""
-        means = TYPICAL_EVIDENCE, TYPICAL_LIKENESS, TYPICAL_LIKENESS, 0.0
+        means = TYPICAL_EVIDENCE, TYPICAL_LIKENESS, TYPICAL_LIKENESS
         return cls(xyxy, "followed", checks=1, means=means)
 
 
@@ -71,7 +69,6 @@ class Motion(NamedTuple):
 
     out_of_view: float = 0.0
     filter_score: float = 0.0
-    agreement: float = 0.0
     competition: float = 0.0
 
 
@@ -82,13 +79,12 @@ class Judge(Stored):
         others: (N, 4), where the caller says that other objects are on this frame.
     """
 
-    STORED = ("identity", "rivals", "size", "_usual_evidence")
+    STORED = ("identity", "rivals", "size")
 
     def __init__(self, identity: Identity, parameters: CPDParameters) -> None:
         self.identity, self.rivals, self.size = identity, Rivals(parameters.max_rivals), UsualSize()
         self.weights, self.others = shipped_weights(), NO_BOXES
         self._bias_after_cut = parameters.identity_bias - NEUTRAL_BIAS
-        self._usual_evidence = TYPICAL_EVIDENCE
 
     def appearance(self, found: Verification, vector: Floats32) -> float:
         """The log odds of a box on any frame, as a find after a cut in a shot of its own."""
@@ -108,15 +104,14 @@ class Judge(Stored):
         if self.identity.is_ruled_out(vector) or self._is_another(track, found.xyxy, vector):
             odds = -CERTAIN
         worst, checks = cues.worst_filter_score if track.checks else 1.0, track.checks + 1
-        means = cues.mean_evidence, cues.mean_first_likeness, cues.mean_likeness, cues.mean_rivalry
+        means = cues.mean_evidence, cues.mean_first_likeness, cues.mean_likeness
         return Candidate(found.xyxy, track.origin, odds, checks, means, worst, cues.leap)
 
     def cues(self, track: Candidate, found: Verification, vector: Floats32, motion: Motion) -> Cues:
         """What `assess` weighs."""
         first_likeness, first_colour, likeness, other_likeness = self.identity.compare(vector)
-        now = found.evidence, first_likeness, likeness, max(other_likeness - likeness, 0.0)
-        has_fallen = found.evidence < track.means[0] - SHARP_FALL
-        rate = 1.0 if has_fallen else max(1 / (track.checks + 1), TRACK_RATE)
+        now = found.evidence, first_likeness, likeness
+        rate = max(1 / (track.checks + 1), TRACK_RATE)
         means = [mean + rate * (new - mean) for mean, new in zip(track.means, now, strict=True)]
         score, worst = motion.filter_score, track.worst_filter_score
         rival = self.rivals.at(found.xyxy, DISTRACTOR_IOU)
@@ -125,14 +120,10 @@ class Judge(Stored):
             mean_evidence=means[0],
             mean_first_likeness=means[1],
             mean_likeness=means[2],
-            mean_rivalry=means[3],
             first_colour=max(first_colour, UNRELATED),
             colour_mismatch=max(LEAST_COLOUR - first_colour, 0.0),
             other_likeness=other_likeness,
-            relative_evidence=means[0] - self._usual_evidence,
-            filter_score=score,
             worst_filter_score=min(score, worst + RECOVERY_RATE * (score - worst)),
-            agreement=motion.agreement,
             size_change=self.size.gap(found.xyxy),
             leap=track.leap,
             rival_overlap=overlap(rival.xyxy, found.xyxy) if rival else 0.0,
@@ -160,11 +151,6 @@ class Judge(Stored):
         """Whether another object reaches into a box, so that nothing may be learned from it."""
         is_rival = self.rivals.at(xyxy, TOUCHING_IOU) is not None
         return is_rival or self._is_claimed(xyxy, TOUCHING_IOU)
-
-    def learn(self, xyxy: Floats, evidence: float) -> None:
-        """Learn the size and the evidence of a box that surely holds the target."""
-        self.size.learn(xyxy)
-        self._usual_evidence += USUAL_RATE * (evidence - self._usual_evidence)
 
     def add_distractors(self, frame: Array, peaks: Sequence[Peak]) -> None:
         """Learn what was seen beside the target, and follow the likeliest as rivals."""

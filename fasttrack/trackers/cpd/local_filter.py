@@ -12,17 +12,18 @@ from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.kcf import KCFTracker
 from fasttrack.trackers.siamese.base import moved
 
-# The filter falters below this share of its mean score, which moves at the rate.
-FALTER_SHARE, SCORE_RATE = 0.6, 0.1
+# How fast the mean of the filter's score moves.
+SCORE_RATE = 0.1
 # A score below this share of the one at the last verification calls for the next.
 WEAKER_SHARE = 0.8
 # The filter's mean score tells a rigid target from a deformable one.
 RIGID_SCORE, DEFORMABLE_SCORE = 0.77, 0.45
 # The network's share of the box. It is far better than the filter only on deformable targets.
 RIGID_NETWORK_SHARE, DEFORMABLE_NETWORK_SHARE = 0.6, 0.92
-OFFSET_RATE = 0.65
 # The filter tracks better when left alone, so it is moved only below this IoU with the network.
-DRIFT_IOU, DRIFT_LEARNING_RATE = 0.55, 0.3
+DRIFT_IOU = 0.55
+# How much the filter learns where it is moved to, and how much of a nearby box's size it adopts.
+LEARNING_RATE, SIZE_RATE = 0.3, 0.6
 # Below this side, in pixels, the filter hardly follows a change of size, so it is moved sooner.
 SMALL_SIDE, SMALL_DRIFT_IOU = 40.0, 0.75
 
@@ -33,7 +34,7 @@ class Prediction(NamedTuple):
     """The filter's box on a new frame.
 
     Attributes:
-        falters: Its score is far below its running mean.
+        falters: It does not see the target.
         has_weakened: Its score has fallen since the last verification.
     """
 
@@ -43,7 +44,7 @@ class Prediction(NamedTuple):
 
 
 class LocalFilter(Stored):
-    """A correlation filter, and a running offset from its box to the network's."""
+    """A correlation filter, and the offset from its box to the network's last one."""
 
     STORED = (
         *("_filter", "_xyxy", "_is_visible", "_offset", "_network_share"),
@@ -84,25 +85,23 @@ class LocalFilter(Stored):
         """Move on by one frame."""
         table = self._filter.update(frame, None)
         self._xyxy, score, self._is_visible = table[0, :4], table.item(4), table.item(5) > 0
-        falters = not self._is_visible or score < FALTER_SHARE * self._mean_score
         self._score, self._frames = score, self._frames + 1
         self._mean_score += max(SCORE_RATE, 1 / self._frames) * (score - self._mean_score)
         has_weakened = score < WEAKER_SHARE * self._verified_score
-        return Prediction(self._shifted(self._network_share), falters, has_weakened)
+        return Prediction(self._shifted(self._network_share), not self._is_visible, has_weakened)
 
     def blend(self, frame: Array, found: Floats) -> Floats:
         """Mix in the network's box for the same object on this frame, and return the result."""
         if not self._is_visible:
-            return self.move(frame, found, DRIFT_LEARNING_RATE, RIGID_NETWORK_SHARE)
-        seen = (found - self._xyxy) / sides(self._xyxy)
-        self._offset = self._offset + OFFSET_RATE * (seen - self._offset)
+            return self.move(frame, found, LEARNING_RATE, SIZE_RATE)
+        self._offset = (found - self._xyxy) / sides(self._xyxy)
         extra_share = self.deformability * (DEFORMABLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
         self._network_share = RIGID_NETWORK_SHARE + extra_share
         mixed = self._shifted(self._network_share)
         is_small = sides(self._xyxy)[:2].prod() < SMALL_SIDE**2
         least_iou = SMALL_DRIFT_IOU if is_small else DRIFT_IOU
-        if overlap(self._shifted(1.0), self._xyxy) < least_iou:
-            return self.move(frame, mixed, DRIFT_LEARNING_RATE, size_rate=1.0)
+        if overlap(found, self._xyxy) < least_iou:
+            return self.move(frame, mixed, LEARNING_RATE, size_rate=1.0)
         return mixed
 
     def move(self, frame: Array, xyxy: Floats, learning_rate: float, size_rate: float) -> Floats:

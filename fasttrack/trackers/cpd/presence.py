@@ -27,14 +27,11 @@ class Cues(NamedTuple):
         mean_first_likeness: The running mean of the likeness to the nearest view that the user
             gave, which no mistake can change.
         mean_likeness: The same for all the stored views.
-        mean_rivalry: The same for how much more it is like a known other object.
         first_colour: Likeness to the user's view by colour alone, which outlasts a change of pose.
         colour_mismatch: How far that is below the least that one object usually keeps.
         other_likeness: Likeness to the nearest known other object.
-        relative_evidence: The mean evidence, less that of the boxes that were learned.
-        filter_score: The correlation filter's, or 0 for a new find.
-        worst_filter_score: The lowest of those along the track, which recovers slowly.
-        agreement: The IoU of the filter's box with the network's, or 0 for a new find.
+        worst_filter_score: The correlation filter's lowest along the track, which recovers slowly,
+            or 0 for a new find.
         size_change: From the usual size, in logs.
         leap: How far from the last box the track began, in boxes, less after a longer loss.
         rival_overlap: The IoU with a look-alike that is being followed.
@@ -47,14 +44,10 @@ class Cues(NamedTuple):
     mean_evidence: float
     mean_first_likeness: float
     mean_likeness: float
-    mean_rivalry: float
     first_colour: float
     colour_mismatch: float
     other_likeness: float
-    relative_evidence: float
-    filter_score: float
     worst_filter_score: float
-    agreement: float
     size_change: float
     leap: float
     rival_overlap: float

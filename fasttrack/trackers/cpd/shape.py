@@ -19,7 +19,6 @@ SEARCHED_SCALE = 1.1
 SMALLEST_SEARCHED_SIDE = 8.0
 # Slow, because a box shrinks or swells over the last verifications before a loss.
 USUAL_SIZE_RATE = 0.15
-MARGIN_NOISE = 0.0
 
 
 def overlap(a: Floats, b: Floats) -> float:
@@ -60,9 +59,7 @@ class Margins(Stored):
 
     def start(self, found: Floats, drawn: Floats) -> None:
         """Measure the difference on the first frame. A box that misses the target gives none."""
-        shares = (drawn - found) / sides(found) * same_place(found, drawn)
-        energy = float(shares @ shares)
-        self._shares = shares * (energy and energy / (energy + MARGIN_NOISE**2))
+        self._shares = (drawn - found) / sides(found) * same_place(found, drawn)
 
     def apply(self, found: Floats) -> Floats:
         """A later box of that network, as the user would have drawn it."""

@@ -17,6 +17,7 @@ from fasttrack.core.probability import sigmoid
 from fasttrack.core.track import Track
 from fasttrack.trackers.cpd.judge import Candidate, Judge, Motion, competition
 from fasttrack.trackers.cpd.local_filter import LocalFilter
+from fasttrack.trackers.cpd import local_filter as lf
 from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.rivals import Rival
 from fasttrack.trackers.cpd.search import Search
@@ -27,10 +28,6 @@ from fasttrack.trackers.cpd.verifier import LATER_DISTRACTORS, Verification, Ver
 # In log odds. A box is reported from 0 and learned from SURE. One that is too unlikely to report
 # is followed down to HOPELESS, so that it is judged on all its frames and not on a lucky one.
 SURE, HOPELESS = 1.7, -3.0
-# Another candidate must beat the followed one by this much.
-SWITCH_MARGIN = 0.5
-# A find is verified this many times before it is learned.
-CONFIRMING_CHECKS = 3
 # From these log odds, the network rests for longer while it agrees so well with the filter.
 STEADY_ODDS, STEADY_IOU, STEADY_FACTOR = 3.0, 0.75, 2.2
 # The first frames are verified more often, so that an early cut is judged by several views.
@@ -39,25 +36,21 @@ EARLY_FRAMES, EARLY_INTERVAL = 10, 3
 TEMPLATE_INTERVAL, DESCRIPTOR_INTERVAL, SURVEY_INTERVAL = 5, 20, 100
 # A young track stores descriptors more often: after this share of its age.
 DESCRIPTOR_SHARE = 0.15
-# Frames between looks near a box in doubt, near a recent loss, and near an old one.
-UNSURE_LOOK_INTERVAL, RECENT_LOOK_INTERVAL, OLD_LOOK_INTERVAL = 6, 2, 5
+# Frames between looks near a box in doubt or a recent loss, and near an old loss.
+LOOK_INTERVAL, OLD_LOOK_INTERVAL = 2, 5
 # For about this many frames a lost target is expected where it vanished.
 RECENT_FRAMES = 30
 # Most losses without a cut end within this many frames, before a search is worth starting.
 SEARCH_DELAY = 4
 # A longer leap, in boxes, is no less likely.
 LONGEST_LEAP = 4.0
-# A find with less evidence is not worth describing.
-LEAST_EVIDENCE = -3.0
 # A target is gone with this share of its box out of view.
 GONE_SHARE = 0.5
-# How much the filter learns, and how much of the network's size it adopts, when it is moved.
-NEARBY_RATES, FAR_RATES = (0.1, 0.3), (0.35, 1.0)
 # How far the aspect ratio of the network's box is pulled to the usual one.
 ASPECT_SHARE = 0.1
 # On a rigid target, the network's box counts from not at all, at no evidence, to fully at this.
 BELIEVED_EVIDENCE = 5.0
-FAR_ASPECT, REFINE_IOU, LEAST_BELIEF = 0.0, 0.0, 0.0
+LEAST_BELIEF, CONFIRMING_CHECKS, FAR_SIZE_RATE = 0.0, 0, 1.0
 
 
 class State(Enum):
@@ -254,13 +247,10 @@ class StateMachine(Stored):
 
     def _verify(self, frame: Array, track: Candidate, expected: Floats, is_shaken: bool) -> None:
         found = self.verifier.verify(frame, expected)
-        if overlap(expected, found.xyxy) < REFINE_IOU and found.evidence > LEAST_EVIDENCE:
-            again = self.verifier.verify(frame, found.xyxy)
-            found = again if again.evidence > found.evidence else found
         vector = self.judge.identity.describe(frame, found.xyxy)
         agreement = overlap(expected, found.xyxy)
-        continuity = (self._filter.score, agreement) if track.checks else ()
-        motion = Motion(self._out_of_view(frame, found.xyxy), *continuity)
+        score = self._filter.score if track.checks else 0.0
+        motion = Motion(self._out_of_view(frame, found.xyxy), score)
         self._take(self.judge.assess(track, found, vector, motion))
         if (candidate := self.candidate) is None:
             return
@@ -292,26 +282,26 @@ class StateMachine(Stored):
         """Move the filter towards the network's box, and return the result."""
         box = self.judge.size.reshape(found.xyxy, ASPECT_SHARE)
         if self.log_odds < 0:
-            return self._filter.move(frame, box, 0.0, NEARBY_RATES[1])
+            return self._filter.move(frame, box, 0.0, lf.SIZE_RATE)
         if same_place(expected, found.xyxy):
             belief = min(max(found.evidence / BELIEVED_EVIDENCE, LEAST_BELIEF), 1)
             belief += (1 - belief) * self._filter.deformability
             return self._filter.blend(frame, expected + belief * (box - expected))
-        return self._filter.move(frame, box, *NEARBY_RATES)
+        return self._filter.move(frame, box, lf.LEARNING_RATE, lf.SIZE_RATE)
 
     def _move_to_find(self, frame: Array, xyxy: Floats) -> None:
         if self.log_odds < 0:
             self.xyxy = self._filter.move(frame, xyxy, learning_rate=0.0, size_rate=1.0)
         elif self._is_new_shot or self._lost_frames >= RECENT_FRAMES:
-            self.xyxy = self._filter.move(frame, self.judge.size.reshape(xyxy, FAR_ASPECT), *FAR_RATES)
+            self.xyxy = self._filter.move(frame, xyxy, lf.LEARNING_RATE, FAR_SIZE_RATE)
         else:
-            self.xyxy = self._filter.move(frame, xyxy, *NEARBY_RATES)
+            self.xyxy = self._filter.move(frame, xyxy, lf.LEARNING_RATE, lf.SIZE_RATE)
 
     def _learn(self, frame: Array, found: Verification, vector: Floats32) -> None:
         self._is_new_shot = False
         self._search.stop()
         self.verifier.learn(found)
-        self.judge.learn(self.xyxy, found.evidence)
+        self.judge.size.learn(self.xyxy)
         self._next_template = self._age + TEMPLATE_INTERVAL
         if self._age >= self._next_descriptor:
             self.judge.identity.positives.add(vector)
@@ -323,7 +313,7 @@ class StateMachine(Stored):
     def _survey(self, frame: Array) -> None:
         """Learn what else is near the target, which surely is in its box."""
         judge = self.judge
-        judge.add_distractors(frame, self.verifier.survey(frame, self.xyxy, len(judge.rivals) > 0))
+        judge.add_distractors(frame, self.verifier.survey(frame, self.xyxy))
         apart = [box for box in judge.others if overlap(box, self.xyxy) == 0]
         for box in sorted(apart, key=lambda box: boxes_apart(box, self.xyxy))[:LATER_DISTRACTORS]:
             self.verifier.add_distractor(frame, box)
@@ -335,10 +325,8 @@ class StateMachine(Stored):
         self._next_survey = self._age + SURVEY_INTERVAL
 
     def _look_nearby(self, frame: Array) -> None:
-        if self.log_odds >= 0:
-            around, interval = self.xyxy, UNSURE_LOOK_INTERVAL
-        elif self._lost_frames < RECENT_FRAMES:
-            around, interval = self._last_seen, RECENT_LOOK_INTERVAL
+        if self._lost_frames < RECENT_FRAMES:
+            around, interval = self.xyxy if self.log_odds >= 0 else self._last_seen, LOOK_INTERVAL
         else:
             around, interval = self.judge.size.at(self._last_seen), OLD_LOOK_INTERVAL
         self._next_look = self._age + interval
@@ -360,11 +348,10 @@ class StateMachine(Stored):
         candidates = [
             self._assess_find(frame, found)
             for found in finds
-            if found.evidence >= LEAST_EVIDENCE
-            and (known is None or not same_place(found.xyxy, known))
+            if known is None or not same_place(found.xyxy, known)
         ]
         best = max(candidates, key=lambda candidate: candidate.log_odds, default=None)
-        if best and (best.log_odds > odds + SWITCH_MARGIN or best.log_odds >= 0 > odds):
+        if best and best.log_odds > odds:
             self._take(best)
             self._move_to_find(frame, best.xyxy)
             self._next_verification = self._age + round(self._intervals[2])

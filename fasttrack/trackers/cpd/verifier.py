@@ -16,22 +16,18 @@ from fasttrack.trackers.cpd.appearance import (
     SiameseModel,
     best_peaks,
 )
-from fasttrack.trackers.cpd.shape import boxes_apart, overlap, same_place, searched_size, sides
+from fasttrack.trackers.cpd.shape import overlap, same_place, searched_size
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.siamese.nano import CloseNanoTrack
 
 # Windows are in the shipped network's pixels, of which the box takes 48.
 NEARBY_SIDE, FIRST_SURVEY_SIDE = 176, 416
-# Later surveys for distractors take these places in turn, in boxes from the target.
-SURVEY_OFFSETS = ((1.6, 0), (0, 0), (-1.6, 0), (0, 1.6), (0, -1.6), (0, 0))
 # How many distractors the first survey learns, and each later one from the peaks above a logit.
 FIRST_DISTRACTORS, LATER_DISTRACTORS, SURVEY_LOGIT_FLOOR = 10, 2, -6.0
 # Distractors are the best matches that overlap the target less than this.
 DISTRACTOR_IOU = 0.1
 # How many peaks a tile yields above a logit, and the rough evidence that makes one worth verifying.
 SCAN_PEAKS, SCAN_LOGIT_FLOOR, TO_VERIFY = 4, -3.5, -3.3
-# What a peak nearby pays for each box of distance, when one is chosen to be verified.
-DISTANCE_PENALTY = 2.0
 # With NanoTrack, evidence is a share of the shipped network's, NanoTrack's, and their IoU.
 SHIPPED_SHARE, AGREEMENT_WEIGHT, NEUTRAL_AGREEMENT = 0.85, 3.8, 0.9
 NANO_BOX_SHARE = 0.6
@@ -48,13 +44,12 @@ class Verification(NamedTuple):
 class Verifier(Stored):
     """Compares places with the appearance models of one target."""
 
-    STORED = ("_siamese", "_nano", "_surveys")
+    STORED = ("_siamese", "_nano")
 
     def __init__(self, network: SiameseNetwork, nano: CloseNanoTrack | None) -> None:
         self._siamese = SiameseModel(network)
         self._nano = None if nano is None else NanoModel(nano)
         self._models: list[AppearanceModel] = [m for m in (self._siamese, self._nano) if m]
-        self._surveys = 0
 
     def start(self, frame: Array, xyxy: Floats) -> list[Peak]:
         """Learn the target, and learn and return the distractors within four boxes of it."""
@@ -87,10 +82,8 @@ class Verifier(Stored):
         places = self.scan(frame, _nearby_tile(xyxy))
         if known is not None:
             places = [place for place in places if not same_place(place.xyxy, known)]
-        if not places:
-            return None
-        best = max(places, key=lambda c: c.evidence - DISTANCE_PENALTY * boxes_apart(c.xyxy, xyxy))
-        return self.verify(frame, best.xyxy)
+        best = max(places, key=lambda place: place.evidence, default=None)
+        return best and self.verify(frame, best.xyxy)
 
     def scan(self, frame: Array, tile: Tile) -> list[Peak]:
         """The places in a tile that are worth verifying."""
@@ -112,13 +105,10 @@ class Verifier(Stored):
         for model in self._models:
             model.forget()
 
-    def survey(self, frame: Array, xyxy: Floats, is_centred: bool) -> list[Peak]:
-        """Learn and return the distractors in one tile near the target, which is in `xyxy`."""
-        if not is_centred:
-            self._surveys += 1
-        turn = (0, 0) if is_centred else SURVEY_OFFSETS[(self._surveys - 1) % len(SURVEY_OFFSETS)]
-        tile = _nearby_tile(xyxy + sides(xyxy) * (turn * 2))
-        return self._survey(frame, xyxy, [tile], LATER_DISTRACTORS, SURVEY_LOGIT_FLOOR)
+    def survey(self, frame: Array, xyxy: Floats) -> list[Peak]:
+        """Learn and return the distractors within about two boxes of the target's."""
+        tiles = [_nearby_tile(xyxy)]
+        return self._survey(frame, xyxy, tiles, LATER_DISTRACTORS, SURVEY_LOGIT_FLOOR)
 
     def add_distractor(self, frame: Array, xyxy: Floats) -> None:
         """Learn a box that surely shows something else."""
