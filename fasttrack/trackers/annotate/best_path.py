@@ -8,10 +8,8 @@ from typing import NamedTuple
 from fasttrack.core.arrays import Floats
 from fasttrack.trackers.cpd.shape import overlap
 
-# The tracker's errors last many frames, so one frame's log odds count for only this share.
-FRAME_WEIGHT = 0.1
 # What it costs, in log odds, for the object to vanish, to appear or to leap within a shot.
-BREAK_COST = 1.5
+BREAK_COST = 2.0
 # Boxes on neighbouring frames that overlap this much are on one track.
 SAME_TRACK_IOU = 0.1
 
@@ -40,7 +38,7 @@ def best_path(start: Floats | None, frames: Sequence[Sequence[Option]]) -> list[
                 for total, before in zip(totals, boxes, strict=True)
             ]
             link.append(ways.index(max(ways)))
-            gains.append(max(ways) + (FRAME_WEIGHT * option.log_odds if option else 0.0))
+            gains.append(max(ways) + (option.log_odds if option else 0.0))
         boxes, totals = [None, *(option.xyxy for option in options)], gains
         links.append(link)
     path, state = [], totals.index(max(totals))

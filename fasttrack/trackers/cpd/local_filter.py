@@ -22,8 +22,8 @@ RIGID_SCORE, DEFORMABLE_SCORE = 0.77, 0.45
 RIGID_NETWORK_SHARE, DEFORMABLE_NETWORK_SHARE = 0.6, 0.92
 # The filter tracks better when left alone, so it is moved only below this IoU with the network.
 DRIFT_IOU = 0.55
-# How much the filter learns where it is moved to, and how much of a nearby box's size it adopts.
-LEARNING_RATE, SIZE_RATE = 0.3, 0.6
+# How much the filter learns of the box that it is moved to.
+LEARNING_RATE = 0.3
 # Below this side, in pixels, the filter hardly follows a change of size, so it is moved sooner.
 SMALL_SIDE, SMALL_DRIFT_IOU = 40.0, 0.75
 
@@ -93,7 +93,7 @@ class LocalFilter(Stored):
     def blend(self, frame: Array, found: Floats) -> Floats:
         """Mix in the network's box for the same object on this frame, and return the result."""
         if not self._is_visible:
-            return self.move(frame, found, LEARNING_RATE, SIZE_RATE)
+            return self.move(frame, found)
         self._offset = (found - self._xyxy) / sides(self._xyxy)
         extra_share = self.deformability * (DEFORMABLE_NETWORK_SHARE - RIGID_NETWORK_SHARE)
         self._network_share = RIGID_NETWORK_SHARE + extra_share
@@ -101,13 +101,17 @@ class LocalFilter(Stored):
         is_small = sides(self._xyxy)[:2].prod() < SMALL_SIDE**2
         least_iou = SMALL_DRIFT_IOU if is_small else DRIFT_IOU
         if overlap(found, self._xyxy) < least_iou:
-            return self.move(frame, mixed, LEARNING_RATE, size_rate=1.0)
+            return self.move(frame, mixed)
         return mixed
 
-    def move(self, frame: Array, xyxy: Floats, learning_rate: float, size_rate: float) -> Floats:
-        """Put the filter on a box, adopting its size by `size_rate`, and return the new box."""
-        box = moved(self._shifted(self._network_share), xyxy, size_rate, frame.shape)
-        self._filter.correct(frame, box[None], _ONLY_ROW, learning_rate)
+    def move(self, frame: Array, xyxy: Floats, rate: float | None = None) -> Floats:
+        """Put the filter on a box, with its centre in the frame, and return the result.
+
+        It learns the box at `rate`, or else as usual, which is not at all while it is frozen.
+        """
+        box = moved(self._xyxy, xyxy, 1.0, frame.shape)
+        rate = LEARNING_RATE * self._filter.learning if rate is None else rate
+        self._filter.correct(frame, box[None], _ONLY_ROW, rate)
         self._xyxy, self._offset = box, np.zeros(4)
         return box
 

@@ -17,7 +17,6 @@ from fasttrack.core.probability import sigmoid
 from fasttrack.core.track import Track
 from fasttrack.trackers.cpd.judge import Candidate, Judge, Motion, competition
 from fasttrack.trackers.cpd.local_filter import LocalFilter
-from fasttrack.trackers.cpd import local_filter as lf
 from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.rivals import Rival
 from fasttrack.trackers.cpd.search import Search
@@ -28,6 +27,8 @@ from fasttrack.trackers.cpd.verifier import LATER_DISTRACTORS, Verification, Ver
 # In log odds. A box is reported from 0 and learned from SURE. One that is too unlikely to report
 # is followed down to HOPELESS, so that it is judged on all its frames and not on a lucky one.
 SURE, HOPELESS = 1.7, -3.0
+# A find is verified this many times before it is learned.
+CONFIRMING_CHECKS = 3
 # From these log odds, the network rests for longer while it agrees so well with the filter.
 STEADY_ODDS, STEADY_IOU, STEADY_FACTOR = 3.0, 0.75, 2.2
 # The first frames are verified more often, so that an early cut is judged by several views.
@@ -40,8 +41,6 @@ DESCRIPTOR_SHARE = 0.15
 LOOK_INTERVAL, OLD_LOOK_INTERVAL = 2, 5
 # For about this many frames a lost target is expected where it vanished.
 RECENT_FRAMES = 30
-# Most losses without a cut end within this many frames, before a search is worth starting.
-SEARCH_DELAY = 4
 # A longer leap, in boxes, is no less likely.
 LONGEST_LEAP = 4.0
 # A target is gone with this share of its box out of view.
@@ -50,7 +49,6 @@ GONE_SHARE = 0.5
 ASPECT_SHARE = 0.1
 # On a rigid target, the network's box counts from not at all, at no evidence, to fully at this.
 BELIEVED_EVIDENCE = 5.0
-LEAST_BELIEF, CONFIRMING_CHECKS, FAR_SIZE_RATE = 0.0, 0, 1.0
 
 
 class State(Enum):
@@ -136,7 +134,7 @@ class StateMachine(Stored):
         if rate is None:
             self._filter.start(frame, xyxy)
         else:
-            self._filter.move(frame, xyxy, rate, size_rate=1.0)
+            self._filter.move(frame, xyxy, rate)
         self.judge.rivals.clear()
         self._search.stop()
         self._place(frame, xyxy)
@@ -162,7 +160,7 @@ class StateMachine(Stored):
             self._lost_frames = RECENT_FRAMES if self.is_cut else self._lost_frames + 1
         if self._age >= self._next_look and not self.is_cut and self.log_odds < SURE:
             self._look_nearby(frame)
-        if self._lost_frames >= SEARCH_DELAY or self.current is State.UNCONFIRMED:
+        if self.current in (State.LOST, State.UNCONFIRMED):
             self._look_everywhere(frame)
         return self._report(frame)
 
@@ -255,7 +253,7 @@ class StateMachine(Stored):
         if (candidate := self.candidate) is None:
             return
         if candidate.origin != "followed" and candidate.log_odds >= 0 > track.log_odds:
-            self._move_to_find(frame, found.xyxy)
+            self.xyxy = self._filter.move(frame, found.xyxy)
         else:
             self.xyxy = self._correct_filter(frame, expected, found)
         self._filter.mark_verified()
@@ -281,21 +279,11 @@ class StateMachine(Stored):
     def _correct_filter(self, frame: Array, expected: Floats, found: Verification) -> Floats:
         """Move the filter towards the network's box, and return the result."""
         box = self.judge.size.reshape(found.xyxy, ASPECT_SHARE)
-        if self.log_odds < 0:
-            return self._filter.move(frame, box, 0.0, lf.SIZE_RATE)
-        if same_place(expected, found.xyxy):
-            belief = min(max(found.evidence / BELIEVED_EVIDENCE, LEAST_BELIEF), 1)
-            belief += (1 - belief) * self._filter.deformability
-            return self._filter.blend(frame, expected + belief * (box - expected))
-        return self._filter.move(frame, box, lf.LEARNING_RATE, lf.SIZE_RATE)
-
-    def _move_to_find(self, frame: Array, xyxy: Floats) -> None:
-        if self.log_odds < 0:
-            self.xyxy = self._filter.move(frame, xyxy, learning_rate=0.0, size_rate=1.0)
-        elif self._is_new_shot or self._lost_frames >= RECENT_FRAMES:
-            self.xyxy = self._filter.move(frame, xyxy, lf.LEARNING_RATE, FAR_SIZE_RATE)
-        else:
-            self.xyxy = self._filter.move(frame, xyxy, lf.LEARNING_RATE, lf.SIZE_RATE)
+        if self.log_odds < 0 or not same_place(expected, found.xyxy):
+            return self._filter.move(frame, box)
+        belief = min(max(found.evidence / BELIEVED_EVIDENCE, 0), 1)
+        belief += (1 - belief) * self._filter.deformability
+        return self._filter.blend(frame, expected + belief * (box - expected))
 
     def _learn(self, frame: Array, found: Verification, vector: Floats32) -> None:
         self._is_new_shot = False
@@ -353,7 +341,7 @@ class StateMachine(Stored):
         best = max(candidates, key=lambda candidate: candidate.log_odds, default=None)
         if best and best.log_odds > odds:
             self._take(best)
-            self._move_to_find(frame, best.xyxy)
+            self.xyxy = self._filter.move(frame, best.xyxy)
             self._next_verification = self._age + round(self._intervals[2])
 
     def _assess_find(self, frame: Array, found: Verification) -> Candidate:
