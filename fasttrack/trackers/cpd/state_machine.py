@@ -37,8 +37,8 @@ EARLY_FRAMES, EARLY_INTERVAL = 10, 3
 TEMPLATE_INTERVAL, DESCRIPTOR_INTERVAL, SURVEY_INTERVAL = 5, 20, 100
 # A young track stores descriptors more often: after this share of its age.
 DESCRIPTOR_SHARE = 0.15
-# Frames between looks near a box in doubt or a recent loss, and near an old loss.
-LOOK_INTERVAL, OLD_LOOK_INTERVAL = 2, 5
+# Frames between looks near a box in doubt, or near the place of a loss.
+LOOK_INTERVAL = 4
 # For about this many frames a lost target is expected where it vanished.
 RECENT_FRAMES = 30
 # A longer leap, in boxes, is no less likely.
@@ -313,11 +313,8 @@ class StateMachine(Stored):
         self._next_survey = self._age + SURVEY_INTERVAL
 
     def _look_nearby(self, frame: Array) -> None:
-        if self._lost_frames < RECENT_FRAMES:
-            around, interval = self.xyxy if self.log_odds >= 0 else self._last_seen, LOOK_INTERVAL
-        else:
-            around, interval = self.judge.size.at(self._last_seen), OLD_LOOK_INTERVAL
-        self._next_look = self._age + interval
+        around = self.xyxy if self.log_odds >= 0 else self.judge.size.at(self._last_seen)
+        self._next_look = self._age + LOOK_INTERVAL
         if found := self.verifier.look_nearby(frame, around, self._known_box()):
             self._consider(frame, [found])
 
