@@ -27,9 +27,7 @@ from fasttrack.trackers.cpd.presence import Cues, Origin
 
 ORIGINS = get_args(Origin)
 # The clips are few, so each weight may only have the sign that its cue's meaning gives it.
-APPEARANCE = (
-    "+mean_evidence +mean_first_likeness +mean_likeness -other_likeness -size_change -out_of_view"
-)
+APPEARANCE = "+mean_evidence +mean_likeness -other_likeness -size_change -out_of_view"
 CONTINUITY = "+evidence +first_colour +worst_filter_score -rival_overlap"
 SIGNS = {
     "followed": f"{APPEARANCE} {CONTINUITY}",

@@ -59,7 +59,7 @@ def _with_candidate(old: dict[str, Any]) -> dict[str, Any]:
         "origin": origin,
         "log_odds": _SURE_ODDS if old["current"] == "following" else 0.0,
         "checks": 1,
-        "means": (old["mean_evidence"], likeness, likeness),
+        "means": (old["mean_evidence"], likeness),
     }
     judge = {
         "identity": recogniser["identity"],

@@ -78,17 +78,17 @@ class Identity(Stored):
         vectors = np.hstack([COLOUR_SHARE**0.5 * colour, (1 - COLOUR_SHARE) ** 0.5 * texture])
         return vectors[0] if xyxy.ndim == 1 else vectors
 
-    def compare(self, vector: Floats32) -> tuple[float, float, float, float]:
-        """Likeness to the user's nearest view, to its colours, to all views, and to others."""
+    def compare(self, vector: Floats32) -> tuple[float, float, float]:
+        """Likeness to the colours of the user's nearest view, to all views, and to others."""
         other = max(self.negatives.nearest(vector), UNRELATED)
         if not len(views := self.positives.vectors):
-            return TYPICAL_LIKENESS, TYPICAL_LIKENESS, TYPICAL_LIKENESS, other
+            return TYPICAL_LIKENESS, TYPICAL_LIKENESS, other
         cosines, mean = views @ vector, views.sum(axis=0)
         first = cosines[: self.positives.pinned or 1].argmax()
         colour = float(views[first, :DIMENSIONS] @ vector[:DIMENSIONS]) / COLOUR_SHARE
         # The mean view is the steadier, and the nearest one knows more poses.
         likeness = (float(mean @ vector) / math.sqrt(mean @ mean) + float(cosines.max())) / 2
-        return float(cosines[first]), colour, likeness, other
+        return colour, likeness, other
 
     def is_ruled_out(self, vector: Floats32) -> bool:
         """Whether it is nearer to an object that the user refused than to the target."""

@@ -12,7 +12,7 @@ import numpy as np
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.boxes import box_iou
 from fasttrack.trackers.cpd.appearance import Peak
-from fasttrack.trackers.cpd.identity import TYPICAL_LIKENESS, UNRELATED, Identity
+from fasttrack.trackers.cpd.identity import TYPICAL_LIKENESS, Identity
 from fasttrack.trackers.cpd.parameters import NEUTRAL_BIAS, CPDParameters
 from fasttrack.trackers.cpd.presence import Cues, Origin, log_odds, shipped_weights
 from fasttrack.trackers.cpd.rivals import Rival, Rivals
@@ -45,7 +45,7 @@ class Candidate:
     Attributes:
         xyxy: Its box before the present frame, or the network's if it has just been verified.
         checks: How many times the track has been verified.
-        means: The three running means of `Cues`, in their order.
+        means: The two running means of `Cues`, in their order.
         worst_filter_score, leap: As in `Cues`.
     """
 
@@ -53,15 +53,14 @@ class Candidate:
     origin: Origin
     log_odds: float = CERTAIN
     checks: int = 0
-    means: Sequence[float] = (0.0, 0.0, 0.0)
+    means: Sequence[float] = (0.0, 0.0)
     worst_filter_score: float = 1.0
     leap: float = 0.0
 
     @classmethod
     def drawn(cls, xyxy: Floats) -> Candidate:
         """The track that begins with a box from the user."""
-        means = TYPICAL_EVIDENCE, TYPICAL_LIKENESS, TYPICAL_LIKENESS
-        return cls(xyxy, "followed", checks=1, means=means)
+        return cls(xyxy, "followed", checks=1, means=(TYPICAL_EVIDENCE, TYPICAL_LIKENESS))
 
 
 class Motion(NamedTuple):
@@ -104,13 +103,13 @@ class Judge(Stored):
         if self.identity.is_ruled_out(vector) or self._is_another(track, found.xyxy, vector):
             odds = -CERTAIN
         worst, checks = cues.worst_filter_score if track.checks else 1.0, track.checks + 1
-        means = cues.mean_evidence, cues.mean_first_likeness, cues.mean_likeness
+        means = cues.mean_evidence, cues.mean_likeness
         return Candidate(found.xyxy, track.origin, odds, checks, means, worst, cues.leap)
 
     def cues(self, track: Candidate, found: Verification, vector: Floats32, motion: Motion) -> Cues:
         """What `assess` weighs."""
-        first_likeness, first_colour, likeness, other_likeness = self.identity.compare(vector)
-        now = found.evidence, first_likeness, likeness
+        first_colour, likeness, other_likeness = self.identity.compare(vector)
+        now = found.evidence, likeness
         rate = max(1 / (track.checks + 1), TRACK_RATE)
         means = [mean + rate * (new - mean) for mean, new in zip(track.means, now, strict=True)]
         score, worst = motion.filter_score, track.worst_filter_score
@@ -118,9 +117,8 @@ class Judge(Stored):
         return Cues(
             evidence=found.evidence,
             mean_evidence=means[0],
-            mean_first_likeness=means[1],
-            mean_likeness=means[2],
-            first_colour=max(first_colour, UNRELATED),
+            mean_likeness=means[1],
+            first_colour=first_colour,
             colour_mismatch=max(LEAST_COLOUR - first_colour, 0.0),
             other_likeness=other_likeness,
             worst_filter_score=min(score, worst + RECOVERY_RATE * (score - worst)),

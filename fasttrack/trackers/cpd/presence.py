@@ -24,10 +24,9 @@ class Cues(NamedTuple):
     Attributes:
         evidence: The networks' log odds for the box.
         mean_evidence: Its running mean along this box's track.
-        mean_first_likeness: The running mean of the likeness to the nearest view that the user
-            gave, which no mistake can change.
-        mean_likeness: The same for all the stored views.
-        first_colour: Likeness to the user's view by colour alone, which outlasts a change of pose.
+        mean_likeness: The running mean of the likeness to the stored views.
+        first_colour: Likeness to the nearest view that the user gave, which no mistake can change.
+            It is by colour alone, which outlasts a change of pose.
         colour_mismatch: How far that is below the least that one object usually keeps.
         other_likeness: Likeness to the nearest known other object.
         worst_filter_score: The correlation filter's lowest along the track, which recovers slowly,
@@ -42,7 +41,6 @@ class Cues(NamedTuple):
 
     evidence: float
     mean_evidence: float
-    mean_first_likeness: float
     mean_likeness: float
     first_colour: float
     colour_mismatch: float

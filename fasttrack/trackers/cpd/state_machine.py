@@ -20,7 +20,7 @@ from fasttrack.trackers.cpd.local_filter import LocalFilter
 from fasttrack.trackers.cpd.parameters import CPDParameters
 from fasttrack.trackers.cpd.rivals import Rival
 from fasttrack.trackers.cpd.search import Search
-from fasttrack.trackers.cpd.shape import SAME_PLACE_IOU, boxes_apart, overlap, same_place
+from fasttrack.trackers.cpd.shape import boxes_apart, overlap, same_place
 from fasttrack.trackers.cpd.stored import Stored
 from fasttrack.trackers.cpd.verifier import LATER_DISTRACTORS, Verification, Verifier
 
@@ -29,10 +29,6 @@ from fasttrack.trackers.cpd.verifier import LATER_DISTRACTORS, Verification, Ver
 SURE, HOPELESS = 1.7, -3.0
 # A find is verified this many times before it is learned.
 CONFIRMING_CHECKS = 3
-# From these log odds, the network rests for longer while it agrees so well with the filter.
-STEADY_ODDS, STEADY_IOU, STEADY_FACTOR = 3.0, 0.75, 2.2
-# The first frames are verified more often, so that an early cut is judged by several views.
-EARLY_FRAMES, EARLY_INTERVAL = 10, 3
 # Frames between stored templates, stored descriptors, and surveys for distractors.
 TEMPLATE_INTERVAL, DESCRIPTOR_INTERVAL, SURVEY_INTERVAL = 5, 20, 100
 # A young track stores descriptors more often: after this share of its age.
@@ -246,7 +242,6 @@ class StateMachine(Stored):
     def _verify(self, frame: Array, track: Candidate, expected: Floats, is_shaken: bool) -> None:
         found = self.verifier.verify(frame, expected)
         vector = self.judge.identity.describe(frame, found.xyxy)
-        agreement = overlap(expected, found.xyxy)
         score = self._filter.score if track.checks else 0.0
         motion = Motion(self._out_of_view(frame, found.xyxy), score)
         self._take(self.judge.assess(track, found, vector, motion))
@@ -261,20 +256,13 @@ class StateMachine(Stored):
         is_confirmed = candidate.origin == "followed" or candidate.checks >= CONFIRMING_CHECKS
         if candidate.log_odds < SURE or not is_confirmed or self.judge.is_touched(found.xyxy):
             return
-        self._next_verification = self._age + round(self._interval(agreement))
-        is_clear = agreement >= SAME_PLACE_IOU and not (is_shaken or self._cuts.is_disturbed)
+        rigid, deformable, _ = self._intervals
+        rest = rigid + self._filter.deformability * (deformable - rigid)
+        self._next_verification = self._age + round(rest)
+        is_clear = same_place(expected, found.xyxy) and not (is_shaken or self._cuts.is_disturbed)
         if is_clear and self._age >= self._next_template:
             candidate.origin, candidate.leap = "followed", 0.0
             self._learn(frame, found, vector)
-
-    def _interval(self, agreement: float) -> float:
-        """The frames until a box that is sure is verified again."""
-        rigid, deformable, _ = self._intervals
-        interval = rigid + self._filter.deformability * (deformable - rigid)
-        if self._age < EARLY_FRAMES:
-            return min(interval, EARLY_INTERVAL)
-        is_steady = self.log_odds >= STEADY_ODDS and agreement >= STEADY_IOU
-        return interval * STEADY_FACTOR if is_steady else interval
 
     def _correct_filter(self, frame: Array, expected: Floats, found: Verification) -> Floats:
         """Move the filter towards the network's box, and return the result."""

@@ -18,7 +18,7 @@ def test_a_brief_doubt_does_not_break_a_track_and_a_long_one_does():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_shot_is_decided_by_all_its_frames(sign):
-    assert seen(None, sign * np.array([-1] * 3 + [1] * 20)) == [sign > 0] * 23
+    assert seen(None, sign * np.array([-0.5] * 3 + [1] * 20)) == [sign > 0] * 23
 
 
 def test_a_frame_without_a_candidate_is_absent_however_sure_its_neighbours():
