@@ -1,7 +1,7 @@
 """Compare settings of the long-term tracker, as means over jittered first boxes.
 
 python -m benchmarks.long_term.tune DATA/cuts/train DATA/long/train --runs 3 \\
-    --set "" --set "local='nano'; intervals=(5, 3, 2)" --set "state_machine.STEADY_FACTOR=1"
+    --set "" --set "local='nano'; intervals=(5, 3, 2)" --set "state_machine.ASPECT_SHARE=0"
 
 A name with a dot is a constant of that module in `fasttrack.trackers.cpd`. To learn what a rule is
 worth, give its constant the value that turns it off. With --factorial, each run makes half of the
