@@ -12,7 +12,7 @@ import numpy as np
 from fasttrack.core.arrays import Array, Floats, Floats32
 from fasttrack.core.boxes import box_iou
 from fasttrack.trackers.cpd.appearance import Peak
-from fasttrack.trackers.cpd.identity import TYPICAL_LIKENESS, Identity
+from fasttrack.trackers.cpd.identity import TYPICAL_LIKENESS, UNRELATED, Identity
 from fasttrack.trackers.cpd.parameters import NEUTRAL_BIAS, CPDParameters
 from fasttrack.trackers.cpd.presence import Cues, Origin, log_odds, shipped_weights
 from fasttrack.trackers.cpd.rivals import Rival, Rivals
@@ -118,7 +118,7 @@ class Judge(Stored):
             evidence=found.evidence,
             mean_evidence=means[0],
             mean_likeness=means[1],
-            first_colour=first_colour,
+            first_colour=max(first_colour, UNRELATED),
             colour_mismatch=max(LEAST_COLOUR - first_colour, 0.0),
             other_likeness=other_likeness,
             worst_filter_score=min(score, worst + RECOVERY_RATE * (score - worst)),

@@ -26,8 +26,9 @@ class Cues(NamedTuple):
         mean_evidence: Its running mean along this box's track.
         mean_likeness: The running mean of the likeness to the stored views.
         first_colour: Likeness to the nearest view that the user gave, which no mistake can change.
-            It is by colour alone, which outlasts a change of pose.
-        colour_mismatch: How far that is below the least that one object usually keeps.
+            It is by colour alone, which outlasts a change of pose. Opposite colours count only as
+            unrelated ones, or a target whose colours change would be given up.
+        colour_mismatch: How far the colour is below the least that one object usually keeps.
         other_likeness: Likeness to the nearest known other object.
         worst_filter_score: The correlation filter's lowest along the track, which recovers slowly,
             or 0 for a new find.

@@ -163,11 +163,11 @@ def test_memory_is_flat_over_30000_frames():
     assert max(held[-20:]) < max(held[:20]) + 200_000
 
 
-def test_the_score_falls_between_checks_when_the_picture_degrades():
+def test_a_degraded_picture_brings_the_check_forward_and_lowers_the_score():
     tracker = ft.CPDTracker()
     tracker.init(SCENE[0], SCENE.boxes[0, 0])
     clear = after(tracker, SCENE[0], 4)
-    blurred = tracker.update(resize(resize(SCENE[0], 120, 68), 480, 270))
+    blurred = tracker.update(resize(resize(SCENE[0], 40, 22), 480, 270))
     assert 0.5 < blurred.score < clear.score
 
 
