@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 import fasttrack as ft
+from fasttrack.core.probability import sigmoid
 from fasttrack.models.siamese import SiameseNetwork
 from fasttrack.trackers.cpd import CPDParameters, State
+from fasttrack.trackers.cpd.state_machine import SURE
 from tests.scenes import Scene, paste, resize, sprite, texture
 
 SCENE = Scene(frames=14, size=(480, 270), side=48)
@@ -66,7 +68,8 @@ def test_other_objects_are_not_taken_for_the_target(tracker):
     paste(others, sprite(4), FAR_BOX)
     tracks = [tracker.update(others) for _ in range(20)]
     # On real footage half of such sudden changes are the target still, so it takes a few looks.
-    assert max(track.score for track in tracks) < 0.8
+    # Meanwhile the score is too low for anything to be learned.
+    assert max(track.score for track in tracks) < sigmoid(SURE)
     assert not any(track.visible or track.score >= 0.5 for track in tracks[6:])
 
 
