@@ -36,8 +36,9 @@ SIGNS = {
     # Two faces have the same colours, so colour can only count against a find.
     "after_cut": f"{APPEARANCE} -colour_mismatch -competition",
 }
-# Half of the spliced shots show the target. A film has more shots of others, here two for one.
-STRANGER_ODDS = 2.0
+# Half of the spliced shots show the target. A film has more shots of others. At these odds a tenth
+# of the absent frames of `lookalikes/train` are false alarms; at higher ones F falls on `cuts`.
+STRANGER_ODDS = 2.7
 # The first round tracks by these.
 FIRST_WEIGHTS = {
     "followed": {"evidence": 0.3, "first_colour": 4, "other_likeness": -3, "bias": 0.5},
