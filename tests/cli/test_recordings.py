@@ -204,7 +204,10 @@ def test_a_closed_terminal_completes_every_camera(red, tmp_path):
         command = [sys.executable, "-m", "fasttrack", "detect", f"a={a}", f"b={b}"]
         command += ["--detector", red.model, "-o", tmp_path / "{name}.xml"]
         command += ["--objects", tmp_path / "{name}.csv"]
+        # Under nohup, the child would inherit an ignored SIGHUP and rightly go on.
+        inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)
         with subprocess.Popen(command, stdout=theirs, stderr=theirs) as process:
+            signal.signal(signal.SIGHUP, inherited)
             try:
                 wait_until(lambda: len(list(tmp_path.glob("[ab].partial.csv"))) == 2)
                 time.sleep(1)

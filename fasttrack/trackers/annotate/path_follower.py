@@ -75,7 +75,8 @@ class PathFollower(IdentityFollower):
         self._rewind, self._negatives = rewind, negatives
         self._open: list[OpenFrame] = []
         self._start: Floats | None = xyxy  # The object's box before the open frames, if seen.
-        self._track = self._sure_frames = 0
+        self._track = 0
+        self._sure_frames = SURE_FRAMES  # A mark is certain, so rows wait only after a doubt.
         self._is_new_shot = False  # The tracker has not been sure since the last cut.
 
     @property

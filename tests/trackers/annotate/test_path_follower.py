@@ -67,8 +67,8 @@ def test_only_a_box_in_doubt_is_flagged_as_unsure():
     assert [n for n, each in enumerate(found) if each.data["is_unsure"]] == [*range(25, 31)]
 
 
-def test_a_long_absence_does_not_hold_the_results_up_for_ever(monkeypatch):
-    monkeypatch.setattr(path_follower, "HORIZON_FRAMES", 5)
+def longest_wait(frames):
+    """The most frames that were read beyond a step before it came out."""
     read = []
 
     class Counted(Clip):
@@ -77,5 +77,14 @@ def test_a_long_absence_does_not_hold_the_results_up_for_ever(monkeypatch):
                 read.append(item[0])
                 yield item
 
-    steps = Annotator([Mark(0, 1, BOX)]).process(Counted(shot(3, 0, TARGET) + shot(25, 0)))
-    assert max(read[-1] - step.index for step in steps) <= 11
+    steps = Annotator([Mark(0, 1, BOX)]).process(Counted(frames))
+    return max(read[-1] - step.index for step in steps)
+
+
+def test_sure_frames_after_a_mark_do_not_wait():
+    assert longest_wait(shot(25, 0, TARGET)) == 0
+
+
+def test_a_long_absence_does_not_hold_the_results_up_for_ever(monkeypatch):
+    monkeypatch.setattr(path_follower, "HORIZON_FRAMES", 5)
+    assert longest_wait(shot(3, 0, TARGET) + shot(25, 0)) <= 11
